@@ -1,0 +1,55 @@
+AC_PREREQ([2.69])
+AC_INIT([faultline], [0.1.0])
+AC_CONFIG_SRCDIR([src/faultline.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+PKG_PROG_PKG_CONFIG
+
+AS_CASE([$host],
+	[x86_64-*linux-gnu|aarch64-*linux-gnu], [],
+	[AC_MSG_ERROR([faultline needs Linux with glibc on x86-64 or aarch64, not $host])])
+
+AC_ARG_ENABLE([werror],
+	[AS_HELP_STRING([--enable-werror], [treat warnings in src/ as errors])])
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+dnl Both are part of libc from glibc 2.34 on.
+AC_SEARCH_LIBS([dlvsym], [dl])
+AC_SEARCH_LIBS([pthread_getattr_np], [pthread])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+
+AC_CHECK_HEADER([uthash.h], [],
+	[AC_MSG_ERROR([uthash.h is missing: install uthash-dev, or run scripts/quickstart check])])
+
+FL_CHECK_CUDA
+FL_CHECK_LEVEL_ZERO
+AS_IF([test "$have_cuda$have_ze" = nono],
+	[AC_MSG_ERROR([found neither cuda.h (see --with-cuda) nor level_zero/ze_api.h (libze-dev)])])
+FL_CHECK_SYMBOLS
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_PATH_PROG([PYTHON], [python3], [python3])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_RESULT([
+faultline $VERSION
+
+  prefix          $prefix
+  CUDA            $cuda_summary
+  Level Zero      $ze_summary
+  file and line   $libdw_summary
+  C++ names       $demangle_summary
+  unit tests      $have_cmocka
+])
