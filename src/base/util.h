@@ -1,0 +1,86 @@
+/* Small things that every module needs. All are thread-safe. */
+#ifndef FL_BASE_UTIL_H
+#define FL_BASE_UTIL_H
+
+#include "config.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#define FL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define FL_EXPORT __attribute__((visibility("default")))
+#define FL_PRINTF(format, first) __attribute__((__format__(printf, format, first)))
+#define FL_UNUSED __attribute__((unused))
+
+/* Relaxed access, for a word that other threads use and that orders nothing else. */
+#define FL_LOAD(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define FL_STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+#define FL_ADD(word, value) __atomic_fetch_add(&(word), value, __ATOMIC_RELAXED)
+
+/* For a word that announces the writes before it. */
+#define FL_ACQUIRE(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define FL_PUBLISH(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+
+#define FL_KIB (UINT64_C(1) << 10)
+#define FL_MIB (UINT64_C(1) << 20)
+#define FL_GIB (UINT64_C(1) << 30)
+
+static inline uint64_t fl_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t fl_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t fl_round_down(uint64_t value, uint64_t power_of_two)
+{
+    return value & ~(power_of_two - 1);
+}
+
+static inline uint64_t fl_round_up(uint64_t value, uint64_t power_of_two)
+{
+    return fl_round_down(value + power_of_two - 1, power_of_two);
+}
+
+/* Spans end at their last byte, because one past the top of the address space is zero. */
+static inline uint64_t fl_last_byte(uint64_t base, uint64_t size)
+{
+    return size == 0 ? base : base + fl_min(size - 1, UINT64_MAX - base);
+}
+
+/* Folds a word into a running 64-bit hash. */
+static inline uint64_t fl_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 32);
+}
+
+static inline uint64_t fl_hash_bytes(const void *bytes, size_t size)
+{
+    uint64_t hash = size;
+
+    for (size_t i = 0; i < size; i++)
+        hash = fl_mix(hash, ((const unsigned char *)bytes)[i]);
+    return hash;
+}
+
+static inline uint64_t fl_clock(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Every time in a record is this clock's, in nanoseconds. */
+static inline uint64_t fl_now(void)
+{
+    return fl_clock(CLOCK_MONOTONIC);
+}
+
+#endif

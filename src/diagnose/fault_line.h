@@ -1,0 +1,20 @@
+/* Recognises the lines in which drivers, kernels and tools announce a GPU fault.
+ * It allocates nothing and keeps no state, because the layer calls it on the way to an abort.
+ */
+#ifndef FL_DIAGNOSE_FAULT_LINE_H
+#define FL_DIAGNOSE_FAULT_LINE_H
+
+#include "record/format.h"
+
+struct fl_fault_line {
+    struct fl_fault fault; /* its time and device stay unknown */
+    int32_t pid;           /* the one that the line itself names, or 0 */
+    size_t start, end;     /* of the announcement in the text */
+};
+
+/* Finds the first fault in some text, which need not be terminated. An announcement that takes
+ * several lines, as xe's does, must be there whole.
+ */
+bool fl_fault_line_find(const char *text, size_t size, struct fl_fault_line *line);
+
+#endif

@@ -1,0 +1,137 @@
+#include "diagnose/names.h"
+
+#include <stdio.h>
+
+#define NAME(table, index) ((index) < FL_COUNT(table) && table[index] ? table[index] : "unknown")
+
+const char *fl_platform_name(unsigned platform)
+{
+    static const char *const names[] = {
+        [FAULTLINE_PLATFORM_CUDA] = "cuda",
+        [FAULTLINE_PLATFORM_LEVEL_ZERO] = "level-zero",
+    };
+
+    return NAME(names, platform);
+}
+
+static const struct {
+    const char *name, *phrase;
+} kinds[FL_KIND_COUNT] = {
+    [FL_KIND_TOTAL] = {"total", "memory"},
+    [FAULTLINE_KIND_DEVICE] = {"device", "device memory"},
+    [FAULTLINE_KIND_HOST] = {"host", "host memory"},
+    [FAULTLINE_KIND_SHARED] = {"shared", "shared memory"},
+    [FAULTLINE_KIND_POOL] = {"pool", "pool memory"},
+    [FAULTLINE_KIND_GRAPH] = {"graph", "graph memory"},
+    [FAULTLINE_KIND_REGISTERED] = {"registered", "registered host memory"},
+    [FAULTLINE_KIND_IPC] = {"ipc", "imported IPC memory"},
+    [FAULTLINE_KIND_EXTERNAL] = {"external", "external memory"},
+    [FAULTLINE_KIND_MAPPING] = {"mapping", "mapped memory"},
+    [FAULTLINE_KIND_RESERVATION] = {"reservation", "reserved addresses"},
+    [FL_KIND_PHYSICAL] = {"physical", "physical memory"},
+};
+
+const char *fl_kind_name(unsigned kind)
+{
+    return kind < FL_KIND_COUNT && kinds[kind].name ? kinds[kind].name : "unknown";
+}
+
+const char *fl_kind_phrase(unsigned kind)
+{
+    return kind < FL_KIND_COUNT && kinds[kind].phrase ? kinds[kind].phrase : "memory";
+}
+
+const char *fl_finding_name(unsigned type)
+{
+    static const char *const names[FL_FINDING_COUNT] = {
+        [FL_FINDING_DOUBLE_MAP] = "double-map",
+        [FL_FINDING_DOUBLE_FREE] = "double-free",
+        [FL_FINDING_INTERIOR_FREE] = "interior-free",
+        [FL_FINDING_WRONG_FREE] = "wrong-free",
+        [FL_FINDING_PARTIAL_UNMAP] = "partial-unmap",
+        [FL_FINDING_UNMAP_NOTHING] = "unmap-nothing",
+        [FL_FINDING_MAP_OUTSIDE_RESERVATION] = "map-outside-reservation",
+        [FL_FINDING_FREE_WHILE_MAPPED] = "free-while-mapped",
+        [FL_FINDING_RESIDENCY_FAILED] = "residency-failed",
+        [FL_FINDING_ADDRESS_COLLISION] = "address-collision",
+        [FL_FINDING_GUARD_OVERRUN] = "guard-overrun",
+        [FL_FINDING_GUARD_IPC] = "guard-ipc",
+    };
+
+    return NAME(names, type);
+}
+
+const char *fl_route_name(unsigned route)
+{
+    static const char *const names[FL_ROUTE_COUNT] = {"linked", "dlsym", "resolver"};
+
+    return NAME(names, route);
+}
+
+struct fl_words fl_device_name(unsigned platform, int device)
+{
+    struct fl_words words;
+
+    snprintf(words.s, sizeof words.s, device < 0 ? "%s" : "%s:%d", fl_platform_name(platform),
+             device);
+    return words;
+}
+
+/* The codes that memory calls and faults give. The two vendors' numbers meet only at 0 and 1. */
+static const char *result_name(unsigned platform, int32_t result)
+{
+    switch (result) {
+    case 0:
+        return "SUCCESS";
+    case 1:
+        return platform == FAULTLINE_PLATFORM_CUDA ? "INVALID_VALUE" : "NOT_READY";
+    case 2:
+        return "OUT_OF_MEMORY";
+    case 4:
+        return "DEINITIALIZED";
+    case 201:
+        return "INVALID_CONTEXT";
+    case 208:
+        return "ALREADY_MAPPED";
+    case 700:
+        return "ILLEGAL_ADDRESS";
+    case 710:
+        return "ASSERT";
+    case 716:
+        return "MISALIGNED_ADDRESS";
+    case 719:
+        return "LAUNCH_FAILED";
+    case 801:
+        return "NOT_SUPPORTED";
+    case 0x70000001:
+        return "DEVICE_LOST";
+    case 0x70000002:
+        return "OUT_OF_HOST_MEMORY";
+    case 0x70000003:
+        return "OUT_OF_DEVICE_MEMORY";
+    case 0x78000001:
+        return "UNINITIALIZED";
+    case 0x78000003:
+        return "UNSUPPORTED_FEATURE";
+    case 0x78000004:
+        return "INVALID_ARGUMENT";
+    case 0x7800001a:
+        return "OVERLAPPING_REGIONS";
+    case 0x7ffffffe:
+        return "UNKNOWN";
+    default:
+        return NULL;
+    }
+}
+
+struct fl_words fl_result_name(unsigned platform, int32_t result)
+{
+    const char *name = result_name(platform, result);
+    struct fl_words words;
+    int length = snprintf(words.s, sizeof words.s,
+                          platform == FAULTLINE_PLATFORM_CUDA ? "%d" : "%#x", result);
+
+    if (name)
+        snprintf(words.s + length, sizeof words.s - (size_t)length, " (%s)", name);
+    return words;
+}

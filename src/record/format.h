@@ -1,0 +1,307 @@
+/* The layout of a record, version 1; docs/record.md gives the rules for reading one.
+ * Released layouts never change: add a list, or raise the version and keep reading this one.
+ */
+#ifndef FL_RECORD_FORMAT_H
+#define FL_RECORD_FORMAT_H
+
+#include "base/util.h"
+#include "faultline.h"
+
+#define FL_RECORD_MAGIC "FLRECORD"
+#define FL_RECORD_VERSION 1
+#define FL_RECORD_SUFFIX ".flr"
+#define FL_RECORD_MAX_SIZE (4 * FL_GIB - 64 * FL_KIB)
+
+/* A byte offset in the record; 0 is none. A string's is that of its first byte. */
+typedef uint32_t fl_ref;
+
+/* Stands just before the items that a list or a stack refers to. */
+struct fl_block {
+    fl_ref previous; /* the items of the block before it in its list; always lower */
+    uint32_t size;   /* of the items, in bytes */
+};
+
+enum fl_list {
+    FL_LIST_RANGES,   /* struct fl_range: what is live */
+    FL_LIST_HISTORY,  /* struct fl_range: what ended, and calls that failed; in no order */
+    FL_LIST_WORK,     /* struct fl_work: one block, used as a ring */
+    FL_LIST_MODULES,  /* struct fl_module */
+    FL_LIST_DRIVERS,  /* struct fl_driver */
+    FL_LIST_DEVICES,  /* struct fl_device */
+    FL_LIST_HOOKS,    /* struct fl_reached */
+    FL_LIST_USAGE,    /* struct fl_usage */
+    FL_LIST_FINDINGS, /* struct fl_finding */
+    FL_LIST_FAULTS,   /* struct fl_fault */
+    FL_LIST_SYMBOLS,  /* struct fl_symbol */
+    FL_LIST_REGIONS,  /* struct fl_region: one block for each fault */
+    FL_LIST_COUNT = 24,
+};
+
+enum fl_gap {
+    FL_GAP_MEMORY = 1, /* the layer ran out of memory or room, and missed something */
+    FL_GAP_DISK = 2,   /* the file could not grow, and shows the process as it was at `ended` */
+};
+
+struct fl_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t used; /* bytes; the file may be longer */
+    int32_t pid;
+    int32_t rank;  /* or -1 */
+    uint32_t gaps; /* enum fl_gap */
+    uint32_t stack_depth;
+    uint64_t started_realtime; /* nanoseconds since 1970, at `started` */
+    uint64_t started;          /* CLOCK_MONOTONIC in nanoseconds, like every other time */
+    uint64_t ended;            /* 0 while it runs, and if it was killed */
+    fl_ref host, command, job, layer_version;
+
+    uint64_t dropped;       /* events that no longer fit in the history */
+    uint64_t dropped_until; /* the time of the latest of them */
+    uint64_t work_count;    /* entries ever put in the work ring */
+
+    uint32_t residency_mode; /* enum fl_residency_mode */
+    uint32_t guard_on;
+    uint64_t residency_calls, residency_failures, residency_time; /* the layer's own calls */
+    uint64_t guarded;         /* blocks that guard mode served */
+    uint64_t guard_skipped;   /* blocks outside its size window or sample */
+    uint64_t guard_fallbacks; /* blocks that it wanted, but could not serve */
+
+    fl_ref lists[FL_LIST_COUNT]; /* the newest block of each */
+    uint64_t reserved[2];
+};
+
+/* One call of the program. */
+struct fl_site {
+    uint64_t time;
+    fl_ref call;  /* its name, such as "cuMemFree" */
+    fl_ref stack; /* a block of struct fl_frame, innermost first */
+};
+
+/* Kinds beyond enum faultline_kind, which no query returns. */
+enum {
+    FL_KIND_TOTAL = 0,     /* in struct fl_usage alone */
+    FL_KIND_PHYSICAL = 31, /* has a handle, and no address */
+    FL_KIND_COUNT,
+};
+
+enum {
+    FL_PLATFORM_COUNT = FAULTLINE_PLATFORM_LEVEL_ZERO + 1
+};
+
+enum fl_state {
+    FL_STATE_LIVE = 1,
+    FL_STATE_MAPPING, /* claimed by a map that has not returned */
+    FL_STATE_ENDING,  /* in a free or an unmap that has not returned; `changed` is that call */
+    FL_STATE_ENDED,   /* history: `changed` ended it */
+    FL_STATE_FAILED,  /* history: `changed` is a call on base and size that gave `result` */
+};
+
+enum fl_range_flag {
+    FL_RANGE_GUARDED = FAULTLINE_FLAG_GUARDED,
+    FL_RANGE_DANGLING = FAULTLINE_FLAG_DANGLING,
+    FL_RANGE_IMPORTED = 1 << 2,     /* physical memory of another process */
+    FL_RANGE_WAITED = 1 << 3,       /* the call that ended it waits for the device's work */
+    FL_RANGE_ORDERED = 1 << 4,      /* it ended in the order of a stream, which `link` holds */
+    FL_RANGE_BLOCKING = 1 << 5,     /* freed with Level Zero's blocking policy */
+    FL_RANGE_DEFERRED = 1 << 6,     /* freed with Level Zero's deferring policy */
+    FL_RANGE_WITH_CONTEXT = 1 << 7, /* it ended because its context did */
+    FL_RANGE_UNSEEN = 1 << 8,       /* it ended unseen, some time before `changed` */
+    FL_RANGE_EXPORTED = 1 << 9,     /* `link` is the key of its IPC handle */
+};
+
+/* In a mask of devices, bit n is device n. The top bit is the host, and any device past it. */
+static inline uint32_t fl_device_bit(int device)
+{
+    return UINT32_C(1) << (device >= 0 && device < 31 ? device : 31);
+}
+
+struct fl_range {
+    /* The first cache line is all that a query reads of an untagged range. */
+    uint64_t base, size;
+    uint64_t context;
+    uint64_t handle; /* the pool of an allocation; the physical handle of a mapping */
+    uint64_t owner;  /* from faultline_tag */
+    fl_ref tag;      /* likewise */
+    uint32_t references;
+    uint32_t resident;   /* a mask of devices */
+    uint32_t evicted;    /* likewise */
+    uint16_t flags;      /* enum fl_range_flag */
+    int16_t device;      /* or FAULTLINE_NO_DEVICE */
+    uint8_t platform;    /* enum faultline_platform */
+    uint8_t kind;        /* enum faultline_kind */
+    uint8_t state;       /* enum fl_state */
+    uint8_t guard_shift; /* log2 of the granule, if guarded */
+
+    uint64_t serial; /* unique in the process; 0 marks an empty or half-written slot */
+    uint64_t link;   /* an IPC import has the same key here as its export; see also the flags */
+    struct fl_site born;
+    struct fl_site changed; /* the latest eviction, change of access or destruction; or its end */
+    uint32_t readers;       /* a mapping's mask of devices that may read it */
+    uint32_t writers;       /* and of those that may write it */
+    int32_t result;         /* of a failed call */
+    uint32_t scratch;       /* the writer's own */
+};
+
+enum fl_work_type {
+    FL_WORK_KERNEL = 1,
+    FL_WORK_GRAPH,
+    FL_WORK_COPY,
+    FL_WORK_FILL,
+    FL_WORK_LIST,       /* Level Zero command lists; `name` is their last kernel */
+    FL_WORK_WAIT_QUEUE, /* everything earlier on `queue` has finished */
+    FL_WORK_WAIT_ALL,   /* everything earlier in a context has finished */
+    FL_WORK_WAIT_EVENT, /* something earlier has finished */
+};
+
+static inline bool fl_work_is_wait(unsigned type)
+{
+    return type >= FL_WORK_WAIT_QUEUE;
+}
+
+/* Entry n of the process, counting from 0, is in slot n modulo the ring's length. */
+struct fl_work {
+    uint64_t time; /* 0 marks an empty or half-written slot */
+    uint64_t queue;
+    fl_ref call;
+    fl_ref name;  /* of a kernel, as the driver gives it */
+    uint8_t type; /* enum fl_work_type */
+    uint8_t platform;
+    uint8_t reserved[6];
+};
+
+enum fl_frame_type {
+    FL_FRAME_NATIVE, /* where: a struct fl_module, or 0; offset: of the return address in it */
+    FL_FRAME_PYTHON, /* where: the file's name; offset: the line */
+    FL_FRAME_KERNEL, /* in symbols alone. where: a kernel's mangled name */
+};
+
+struct fl_frame {
+    uint64_t offset : 56;
+    uint64_t type : 8;
+    fl_ref where;
+    fl_ref function; /* Python's */
+};
+
+struct fl_module {
+    uint64_t bias; /* what loading added to the addresses in its file */
+    uint64_t start, end;
+    uint64_t stamp; /* without a build id: fl_file_stamp() when it was recorded */
+    fl_ref path;
+    fl_ref build_id; /* in hex */
+};
+
+/* What a frame resolved to. A block holds one frame's, with inlined functions first. */
+struct fl_symbol {
+    struct fl_frame frame;
+    fl_ref function, file;
+    uint32_t line;
+    uint32_t reserved;
+};
+
+struct fl_driver {
+    uint32_t platform;
+    uint32_t watched; /* 1 once the layer is in place to learn a fault's address from it */
+    fl_ref path, version;
+};
+
+struct fl_device {
+    uint32_t platform;
+    int32_t ordinal;
+    fl_ref name;
+    uint32_t reserved;
+};
+
+enum fl_route {
+    FL_ROUTE_LINKED, /* the exported symbol */
+    FL_ROUTE_DLSYM,
+    FL_ROUTE_RESOLVER, /* cuGetProcAddress; Level Zero's tables and extension pointers */
+    FL_ROUTE_COUNT,
+};
+
+struct fl_reached {
+    fl_ref symbol;
+    uint32_t route; /* enum fl_route */
+};
+
+/* FL_KIND_TOTAL sums what this process allocated on the device, so mappings, reservations and
+ * imports are not in it, and physical memory counts once however often it is mapped.
+ */
+struct fl_usage {
+    uint8_t platform, kind;
+    int16_t device;
+    uint32_t reserved;
+    uint64_t bytes, peak_bytes;
+    uint64_t count, total_count;
+};
+
+enum fl_finding_type {
+    FL_FINDING_DOUBLE_MAP,
+    FL_FINDING_DOUBLE_FREE,
+    FL_FINDING_INTERIOR_FREE,
+    FL_FINDING_WRONG_FREE,
+    FL_FINDING_PARTIAL_UNMAP,
+    FL_FINDING_UNMAP_NOTHING,
+    FL_FINDING_MAP_OUTSIDE_RESERVATION,
+    FL_FINDING_FREE_WHILE_MAPPED,
+    FL_FINDING_RESIDENCY_FAILED,
+    FL_FINDING_ADDRESS_COLLISION,
+    FL_FINDING_GUARD_OVERRUN,
+    FL_FINDING_GUARD_IPC,
+    FL_FINDING_COUNT,
+};
+
+/* The first of its type from one call site. */
+struct fl_finding {
+    uint64_t count;
+    uint64_t address, size; /* what the call named; for an overrun, the bytes that changed */
+    uint8_t type;           /* enum fl_finding_type */
+    uint8_t platform;
+    int16_t device;
+    int32_t result; /* what the program got; for residency, what the layer got */
+    struct fl_site site;
+    struct fl_range earlier; /* what it conflicts with, if the serial is not 0 */
+    struct fl_range failed;  /* a failed call on that range, likewise */
+};
+
+enum fl_fault_type {
+    FL_FAULT_PAGE = 1, /* somewhere on the 4 KiB page at `address` */
+    FL_FAULT_BYTE,     /* at exactly `address` */
+    FL_FAULT_NO_ADDRESS,
+    FL_FAULT_OTHER, /* no page fault; `detail` says what it was */
+};
+
+enum fl_touch {
+    FL_TOUCH_UNKNOWN,
+    FL_TOUCH_READ,
+    FL_TOUCH_WRITE,
+    FL_TOUCH_ATOMIC
+};
+
+#define FL_FAULT_PAGE_SIZE UINT64_C(4096)
+
+struct fl_fault {
+    uint64_t address;
+    struct fl_site noticed; /* the call that met it; a time of 0 is unknown */
+    int32_t result;         /* that call's */
+    int16_t device;         /* or FAULTLINE_NO_DEVICE if unknown */
+    uint8_t platform;       /* or 0 if unknown */
+    uint8_t type;           /* enum fl_fault_type */
+    uint8_t touch;          /* enum fl_touch */
+    char detail[63];        /* such as "a misaligned access"; may lack its terminator if damaged */
+};
+
+/* Host memory of the process that is neither a device's nor inaccessible. */
+struct fl_region {
+    uint64_t start, end;
+    fl_ref name; /* a path, "[heap]" or the like; 0 if anonymous */
+    uint32_t reserved;
+};
+
+_Static_assert(sizeof(struct fl_header) == 264, "the layout is released");
+_Static_assert(sizeof(struct fl_range) == 128, "the layout is released");
+_Static_assert(sizeof(struct fl_work) == 32, "the layout is released");
+_Static_assert(sizeof(struct fl_frame) == 16, "the layout is released");
+_Static_assert(sizeof(struct fl_finding) == 304, "the layout is released");
+_Static_assert(sizeof(struct fl_fault) == 96, "the layout is released");
+
+#endif

@@ -1,0 +1,268 @@
+#include "record/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const size_t item_sizes[FL_LIST_COUNT] = {
+    [FL_LIST_RANGES] = sizeof(struct fl_range),     [FL_LIST_HISTORY] = sizeof(struct fl_range),
+    [FL_LIST_WORK] = sizeof(struct fl_work),        [FL_LIST_MODULES] = sizeof(struct fl_module),
+    [FL_LIST_DRIVERS] = sizeof(struct fl_driver),   [FL_LIST_DEVICES] = sizeof(struct fl_device),
+    [FL_LIST_HOOKS] = sizeof(struct fl_reached),    [FL_LIST_USAGE] = sizeof(struct fl_usage),
+    [FL_LIST_FINDINGS] = sizeof(struct fl_finding), [FL_LIST_FAULTS] = sizeof(struct fl_fault),
+    [FL_LIST_SYMBOLS] = sizeof(struct fl_symbol),   [FL_LIST_REGIONS] = sizeof(struct fl_region),
+};
+
+const void *fl_record_at(const struct fl_record *record, fl_ref ref, size_t size)
+{
+    if (ref < sizeof(struct fl_header) || ref % 8 || ref > record->size ||
+        size > record->size - ref)
+        return NULL;
+    return (const char *)record->header + ref;
+}
+
+const char *fl_record_string(const struct fl_record *record, fl_ref ref)
+{
+    const char *string = fl_record_at(record, ref, 1);
+
+    return string && memchr(string, '\0', fl_min(record->size - ref, 64 * FL_KIB)) ? string : NULL;
+}
+
+const char *fl_record_name(const struct fl_record *record, fl_ref ref)
+{
+    const char *string = fl_record_string(record, ref);
+
+    return string ? string : "?";
+}
+
+/* A block lies wholly above the one before it, so a list can neither loop nor overlap itself. */
+static const struct fl_block *block_of(const struct fl_record *record, fl_ref ref)
+{
+    const struct fl_block *block = fl_record_at(record, ref - (fl_ref)sizeof *block, sizeof *block);
+    const struct fl_block *before;
+
+    if (!block || !fl_record_at(record, ref, block->size))
+        return NULL;
+    if (!block->previous)
+        return block;
+    before = fl_record_at(record, block->previous - (fl_ref)sizeof *block, sizeof *block);
+    return before && (uint64_t)block->previous + before->size < ref ? block : NULL;
+}
+
+const void *fl_record_block(const struct fl_record *record, fl_ref ref, size_t item_size,
+                            size_t *count)
+{
+    const struct fl_block *block = block_of(record, ref);
+
+    *count = block ? block->size / item_size : 0;
+    return block ? block + 1 : NULL;
+}
+
+struct fl_cursor fl_record_list(const struct fl_record *record, enum fl_list list)
+{
+    return (struct fl_cursor){.record = record,
+                              .item_size = item_sizes[list],
+                              .next_block = FL_ACQUIRE(record->header->lists[list])};
+}
+
+const void *fl_cursor_next(struct fl_cursor *cursor)
+{
+    while (!cursor->at || (size_t)(cursor->end - cursor->at) < cursor->item_size) {
+        const struct fl_block *block = block_of(cursor->record, cursor->next_block);
+
+        if (!block)
+            return NULL;
+        cursor->at = (const char *)(block + 1);
+        cursor->end = cursor->at + block->size;
+        cursor->next_block = block->previous;
+    }
+    cursor->at += cursor->item_size;
+    return cursor->at - cursor->item_size;
+}
+
+bool fl_cursor_next_range(struct fl_cursor *cursor, struct fl_range *range)
+{
+    for (const struct fl_range *slot; (slot = fl_cursor_next(cursor));) {
+        uint64_t serial = FL_ACQUIRE(slot->serial);
+
+        if (!serial)
+            continue;
+        *range = *slot;
+        /* The writer zeroes the serial before it reuses a slot. */
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (FL_LOAD(slot->serial) == serial)
+            return true;
+    }
+    return false;
+}
+
+static const struct fl_work *work_ring(const struct fl_record *record, size_t *length)
+{
+    return fl_record_block(record, FL_ACQUIRE(record->header->lists[FL_LIST_WORK]),
+                           sizeof(struct fl_work), length);
+}
+
+uint64_t fl_record_first_work(const struct fl_record *record)
+{
+    uint64_t count = FL_LOAD(record->header->work_count);
+    size_t length;
+
+    work_ring(record, &length);
+    return count - fl_min(count, length);
+}
+
+bool fl_record_work(const struct fl_record *record, uint64_t index, struct fl_work *work)
+{
+    size_t length;
+    const struct fl_work *slot = work_ring(record, &length);
+
+    if (!length)
+        return false;
+    slot += index % length;
+    /* Field by field, since the layer's other threads write the ring without a lock. */
+    *work = (struct fl_work){.time = FL_ACQUIRE(slot->time)};
+    work->queue = FL_ACQUIRE(slot->queue);
+    work->call = FL_ACQUIRE(slot->call);
+    work->name = FL_ACQUIRE(slot->name);
+    work->type = FL_ACQUIRE(slot->type);
+    work->platform = FL_ACQUIRE(slot->platform);
+    return work->time && FL_LOAD(slot->time) == work->time;
+}
+
+/* The name of a list that is broken, or NULL. */
+static const char *find_damage(const struct fl_record *record)
+{
+    static const char *const names[] = {"ranges",   "history", "work",    "modules",
+                                        "drivers",  "devices", "hooks",   "usage",
+                                        "findings", "faults",  "symbols", "regions"};
+
+    for (size_t list = 0; list < FL_COUNT(names); list++) {
+        const struct fl_block *block;
+
+        for (fl_ref ref = record->header->lists[list]; ref; ref = block->previous) {
+            block = block_of(record, ref);
+            if (!block || block->size % item_sizes[list])
+                return names[list];
+        }
+    }
+    return fl_record_string(record, record->header->host) ? NULL : "names";
+}
+
+bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, struct fl_text *why)
+{
+    const struct fl_header *header = bytes;
+    const char *damage;
+
+    *record = (struct fl_record){.header = header, .size = size};
+    if (size < sizeof header->magic || memcmp(bytes, FL_RECORD_MAGIC, sizeof header->magic) != 0)
+        fl_text_add(why, "%s", size ? "it is not a faultline record" : "it is empty");
+    else if (size < sizeof *header)
+        fl_text_add(why, "it is damaged: cut short inside its header");
+    else if (header->version > FL_RECORD_VERSION)
+        fl_text_add(why,
+                    "its format, version %u, is newer than this faultline's version %d: "
+                    "use a newer faultline",
+                    header->version, FL_RECORD_VERSION);
+    else if (header->version == 0)
+        fl_text_add(why, "it is damaged: its version is 0");
+    else if (header->used > size)
+        fl_text_add(why, "it is damaged: cut short at %zu of %u bytes", size, header->used);
+    else if ((damage = find_damage(record)))
+        fl_text_add(why, "it is damaged: its list of %s is broken", damage);
+    else
+        return true;
+    return false;
+}
+
+static bool map_file(struct fl_record *record, int fd, struct fl_text *why)
+{
+    struct stat status;
+    void *bytes;
+
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+        fl_text_add(why, "it is not a regular file");
+        return false;
+    }
+    if ((uint64_t)status.st_size > FL_RECORD_MAX_SIZE) {
+        fl_text_add(why, "it is larger than the limit of a record, 4 GiB");
+        return false;
+    }
+    if (status.st_size == 0)
+        return fl_record_view(record, "", 0, why);
+    bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+    if (bytes == MAP_FAILED) {
+        fl_text_add(why, "%s", strerror(errno));
+        return false;
+    }
+    if (fl_record_view(record, bytes, (size_t)status.st_size, why))
+        return true;
+    munmap(bytes, (size_t)status.st_size);
+    return false;
+}
+
+static bool has_grown(int fd, size_t size)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && (size_t)status.st_size > size;
+}
+
+bool fl_record_open(struct fl_record *record, const char *path, struct fl_text *why)
+{
+    /* Without O_NONBLOCK, a FIFO with a record's name would hang us. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    size_t mark = why->length;
+    bool opened;
+
+    if (fd < 0) {
+        fl_text_add(why, "%s", strerror(errno));
+        return false;
+    }
+    /* A running process may outgrow our mapping while we check it, which is no damage. */
+    record->size = SIZE_MAX;
+    while (!(opened = map_file(record, fd, why)) && has_grown(fd, record->size)) {
+        why->length = mark;
+        if (why->data)
+            why->data[mark] = '\0';
+        record->size = SIZE_MAX;
+    }
+    close(fd);
+    record->path = path;
+    return opened;
+}
+
+void fl_record_close(struct fl_record *record)
+{
+    munmap((void *)record->header, record->size);
+}
+
+uint64_t fl_file_stamp(const struct stat *status)
+{
+    return fl_mix(fl_mix((uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec),
+                  (uint64_t)status->st_mtim.tv_nsec);
+}
+
+void fl_record_default_dir(struct fl_text *path)
+{
+    const char *tmp = secure_getenv("TMPDIR");
+
+    if (!tmp || !*tmp)
+        tmp = "/tmp";
+    fl_text_raw(path, tmp, strlen(tmp) - (tmp[strlen(tmp) - 1] == '/'));
+    fl_text_add(path, "/faultline-%u", (unsigned)geteuid());
+}
+
+/* The writer's mapping holds a shared lock, which the kernel drops however the process ends. */
+bool fl_record_in_use(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    bool in_use = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+
+    if (fd >= 0)
+        close(fd);
+    return in_use;
+}

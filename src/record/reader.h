@@ -1,0 +1,69 @@
+/* Reads a record that may be damaged, or still being written. Every offset is checked, so bad bytes
+ * give wrong values at worst. Any number of threads may read, each with its own cursors.
+ */
+#ifndef FL_RECORD_READER_H
+#define FL_RECORD_READER_H
+
+#include "base/text.h"
+#include "record/format.h"
+
+#include <sys/stat.h>
+
+struct fl_record {
+    const struct fl_header *header; /* also the start of the bytes */
+    size_t size;
+    const char *path; /* the caller's; NULL for a record in memory */
+};
+
+/* Checks that the bytes, aligned to 8, are a record. If not, says why and returns false. */
+bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, struct fl_text *why);
+
+/* The same for a file, which it maps. */
+bool fl_record_open(struct fl_record *record, const char *path, struct fl_text *why);
+void fl_record_close(struct fl_record *record);
+
+/* NULL for 0, and for anything outside the record. */
+const char *fl_record_string(const struct fl_record *record, fl_ref ref);
+const void *fl_record_at(const struct fl_record *record, fl_ref ref, size_t size);
+
+/* A string, or "?". */
+const char *fl_record_name(const struct fl_record *record, fl_ref ref);
+
+/* The items of one block, such as a stack's frames. *count is 0 if there are none. */
+const void *fl_record_block(const struct fl_record *record, fl_ref ref, size_t item_size,
+                            size_t *count);
+
+/* Walks a list, newest block first:
+ *     struct fl_cursor cursor = fl_record_list(record, FL_LIST_FAULTS);
+ *     for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));)
+ */
+struct fl_cursor {
+    const struct fl_record *record;
+    size_t item_size;
+    fl_ref next_block;
+    const char *at, *end;
+};
+
+struct fl_cursor fl_record_list(const struct fl_record *record, enum fl_list list);
+const void *fl_cursor_next(struct fl_cursor *cursor);
+
+/* Copies the next whole range of FL_LIST_RANGES or FL_LIST_HISTORY; false at the end.
+ * A process that dies between two writes can leave a range in both, with one serial:
+ * as FL_STATE_ENDING and as FL_STATE_ENDED.
+ */
+bool fl_cursor_next_range(struct fl_cursor *cursor, struct fl_range *range);
+
+/* The work ring holds the entries from fl_record_first_work() up to header->work_count. */
+uint64_t fl_record_first_work(const struct fl_record *record);
+bool fl_record_work(const struct fl_record *record, uint64_t index, struct fl_work *work);
+
+/* Tells versions of a file apart where there is no build id. */
+uint64_t fl_file_stamp(const struct stat *status);
+
+/* Appends the folder that holds this user's records when FAULTLINE_DIR is unset. */
+void fl_record_default_dir(struct fl_text *path);
+
+/* True while the process that writes the file is alive on this host. */
+bool fl_record_in_use(const char *path);
+
+#endif
