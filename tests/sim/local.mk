@@ -1,0 +1,1 @@
+include tests/sim/ze/local.mk
