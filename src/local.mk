@@ -10,7 +10,7 @@ libcommon_la_SOURCES = \
 	src/base/options.c src/base/options.h \
 	src/base/text.c src/base/text.h \
 	src/base/util.h \
-	src/diagnose/fault_line.h \
+	src/diagnose/fault_line.c src/diagnose/fault_line.h \
 	src/diagnose/frames.h \
 	src/diagnose/names.c src/diagnose/names.h \
 	src/diagnose/render.h \

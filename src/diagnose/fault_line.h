@@ -6,6 +6,11 @@
 
 #include "record/format.h"
 
+#define FL_FAULT_LINE_MAX 4096 /* bytes of one announcement */
+
+/* The detail of an Xid 13 line that does not say which exception it was. */
+#define FL_FAULT_XID_13 "an exception in a kernel (Xid 13)"
+
 struct fl_fault_line {
     struct fl_fault fault; /* its time and device stay unknown */
     int32_t pid;           /* the one that the line itself names, or 0 */
