@@ -1,0 +1,20 @@
+# Everything but main() is in a library, which the unit tests link too.
+noinst_LTLIBRARIES += libcli.la
+libcli_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBDW_CFLAGS) \
+	-DFL_LIBDIR_FROM_BINDIR="\"`realpath -ms --relative-to='$(bindir)' '$(libdir)'`\""
+libcli_la_CFLAGS = $(SRC_CFLAGS)
+libcli_la_LIBADD = libcommon.la $(LIBDW_LIBS) $(DEMANGLE_LIBS)
+libcli_la_SOURCES = \
+	src/cli/command.c src/cli/command.h \
+	src/cli/preload.c src/cli/preload.h \
+	src/cli/ranks.c src/cli/ranks.h \
+	src/cli/records.c src/cli/records.h \
+	src/cli/run.c
+
+bin_PROGRAMS += faultline
+faultline_CFLAGS = $(SRC_CFLAGS)
+faultline_LDADD = libcli.la
+faultline_SOURCES = src/cli/main.c
+
+# Configuring again may have moved libdir.
+$(libcli_la_OBJECTS): config.status

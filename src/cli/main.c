@@ -1,0 +1,68 @@
+#include "cli/command.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct command {
+    const char *name;
+    int (*main)(int argc, char **argv);
+    const char *summary; /* NULL keeps it out of the help */
+} commands[] = {
+    {"run", fl_run_main, "run a program with the layer preloaded"},
+};
+
+static int help(void)
+{
+    puts("Usage: faultline COMMAND [ARG...]\n"
+         "\n"
+         "Explains GPU page faults in unmodified CUDA and Level Zero programs: what the\n"
+         "address was, who allocated it and who freed it.\n"
+         "\n"
+         "Commands:");
+    for (size_t i = 0; i < FL_COUNT(commands); i++)
+        if (commands[i].summary)
+            printf("  %-9s%s\n", commands[i].name, commands[i].summary);
+    puts("\n"
+         "A single process prints its report when it faults:\n"
+         "  faultline run -- python train.py\n"
+         "For a whole job, keep the records and ask afterwards:\n"
+         "  mpirun -n 8 faultline run --dir records -- ./app > job.log 2>&1\n"
+         "  faultline explain --dir records job.log\n"
+         "\n"
+         "'faultline COMMAND --help' gives a command's options, and 'faultline --version'\n"
+         "the version.");
+    return 0;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    for (size_t i = 0; i < FL_COUNT(commands); i++) {
+        if (strcmp(argv[0], commands[i].name) == 0) {
+            fl_command_name = commands[i].name;
+            return commands[i].main(argc, argv);
+        }
+    }
+    if (strcmp(argv[0], "help") == 0)
+        return argc > 1 ? dispatch(2, (char *[]){argv[1], "--help", NULL}) : help();
+    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0)
+        return help();
+    if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0) {
+        puts(PACKAGE_STRING);
+        return 0;
+    }
+    if (argv[0][0] == '-')
+        fl_usage_error("the command comes first, before %s", argv[0]);
+    fl_usage_error("there is no command '%s'; to run a program, use 'faultline run -- %s'", argv[0],
+                   argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    int status;
+
+    if (argc < 2)
+        fl_usage_error("no command given");
+    status = dispatch(argc - 1, argv + 1);
+    fl_flush();
+    return status;
+}

@@ -1,0 +1,41 @@
+/* Finds the records of a job, and reads them one at a time so that memory does not grow with them.
+ * For one thread.
+ */
+#ifndef FL_CLI_RECORDS_H
+#define FL_CLI_RECORDS_H
+
+#include "record/reader.h"
+
+/* For a subcommand's --help. */
+#define FL_RECORDS_HELP                                                              \
+    "  -d, --dir PATH  a folder of records, searched with its sub-folders, or one\n" \
+    "                  .flr file; may be repeated. The default is $FAULTLINE_DIR,\n" \
+    "                  or else where the layer puts them: $TMPDIR/faultline-UID\n"
+
+/* Folders and files. Start from all zeros; if none is added, the default applies. */
+struct fl_records {
+    char **paths; /* ends with NULL */
+    size_t count;
+    bool walked; /* a second walk repeats no complaint */
+};
+
+void fl_records_add(struct fl_records *records, const char *path);
+void fl_records_free(struct fl_records *records);
+
+/* Visits each record, in the order of their names, and only one of several copies. The record and
+ * its path last only for the call. One that cannot be read is named on stderr and skipped.
+ * Returns how many it visited; if none, it has said why.
+ */
+size_t fl_records_walk(struct fl_records *records,
+                       void (*visit)(const struct fl_record *record, void *data), void *data);
+
+/* True if the name ends in FL_RECORD_SUFFIX. */
+bool fl_is_record_name(const char *path);
+
+/* "rank 3, pid 4120 on node1" */
+void fl_process_text(struct fl_text *text, const struct fl_record *record);
+
+/* The members "pid", "rank" and "host". */
+void fl_process_json(struct fl_text *text, const struct fl_record *record);
+
+#endif

@@ -1,0 +1,234 @@
+/* faultline run: turns flags into the layer's variables, and becomes the program. */
+#include "base/options.h"
+#include "cli/command.h"
+#include "cli/preload.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* What getopt returns for a row of the option table is one of these plus its index. */
+enum {
+    FLAG_SET = 0x100,
+    FLAG_CLEAR = 0x200,
+};
+
+/* "log-file" for LOG_FILE. */
+static struct fl_words flag_name(const char *prefix, const struct fl_option *option)
+{
+    struct fl_words name;
+
+    snprintf(name.s, sizeof name.s, "%s%s", prefix, option->name);
+    for (char *c = name.s; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower(*c));
+    return name;
+}
+
+static void option_help(const struct fl_option *option)
+{
+    static const char *const values[] = {
+        [FL_OPTION_SWITCH] = "",   [FL_OPTION_NUMBER] = "N",  [FL_OPTION_ALIGNMENT] = "N",
+        [FL_OPTION_SIZE] = "SIZE", [FL_OPTION_PATH] = "PATH", [FL_OPTION_RANKS] = "LIST"};
+
+    if (option->type == FL_OPTION_SWITCH)
+        printf("  --%s, --%s", flag_name("", option).s, flag_name("no-", option).s);
+    else
+        printf("  --%s=%s", flag_name("", option).s,
+               option->choices ? option->choices : values[option->type]);
+    if (*option->fallback)
+        printf("  (default: %s)", option->fallback);
+    printf("\n      %s\n", option->help);
+}
+
+static int help(void)
+{
+    puts("Usage: faultline run [OPTION...] [--] PROGRAM [ARG...]\n"
+         "\n"
+         "Runs PROGRAM with the layer preloaded. A GPU page fault is then reported on\n"
+         "stderr, and leaves a record for 'faultline explain'. With a launcher, put the\n"
+         "launcher first: mpirun -n 8 faultline run --dir records -- ./app\n"
+         "\n"
+         "Each option sets a variable, such as FAULTLINE_LOG_FILE for --log-file:");
+    for (size_t i = 0; i < fl_option_count; i++)
+        option_help(&fl_option_table[i]);
+    puts("\n"
+         "A SIZE is like 512K or 8M, and a LIST like 0,8-15. Without --dir, records go to\n"
+         "$TMPDIR/faultline-UID, and a process with nothing to report removes its own.\n"
+         "\n"
+         "The exit status is the program's; 127 if it was not found, 126 if it could not\n"
+         "be run, and 2 for bad usage.");
+    return 0;
+}
+
+/* Two for each option at most, --help and the end. `names` has room for as many. */
+static void list_flags(struct option *flags, struct fl_words *names)
+{
+    for (int i = 0; i < (int)fl_option_count; i++) {
+        const struct fl_option *option = &fl_option_table[i];
+        bool is_switch = option->type == FL_OPTION_SWITCH;
+
+        *names = flag_name("", option);
+        *flags++ = (struct option){names++->s, is_switch ? optional_argument : required_argument,
+                                   NULL, FLAG_SET + i};
+        *names = flag_name("no-", option);
+        if (is_switch)
+            *flags++ = (struct option){names++->s, no_argument, NULL, FLAG_CLEAR + i};
+    }
+    *flags++ = (struct option){"help", no_argument, NULL, 'h'};
+    *flags = (struct option){0};
+}
+
+/* The program and its children may change folder before they first use the path. */
+static char *absolute(const char *path)
+{
+    char *folder, *whole;
+
+    if (!*path || *path == '/')
+        return fl_format("%s", path);
+    folder = getcwd(NULL, 0);
+    if (!folder)
+        fl_die("cannot find the current folder, which %s is in: %s", path, strerror(errno));
+    whole = fl_format("%s/%s", folder, path);
+    free(folder);
+    return whole;
+}
+
+static void check_value(struct fl_options *options, const struct fl_option *option,
+                        const char *value)
+{
+    struct fl_text valid = {0};
+
+    if (strcmp(value, "--") != 0 && fl_option_set(options, option, value))
+        return;
+    fl_option_describe(&valid, option);
+    fl_usage_error("bad value '%.64s' for --%s: it takes %s", value, flag_name("", option).s,
+                   (char *)fl_need(valid.data));
+}
+
+static void set_variable(const struct fl_option *option, const char *value)
+{
+    struct fl_options options;
+    char *name = fl_format(FL_OPTION_PREFIX "%s", option->name);
+    char *path = NULL;
+
+    check_value(&options, option, value);
+    if (option->type == FL_OPTION_PATH) {
+        value = path = absolute((const char *)&options + option->offset);
+        check_value(&options, option, value);
+    }
+    if (setenv(name, value, 1) != 0)
+        fl_die("out of memory");
+    free(path);
+    free(name);
+}
+
+/* Opens the file that execvp() will choose, or returns -1. */
+static int open_program(const char *name)
+{
+    const char *search = getenv("PATH");
+    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK, fd = -1;
+    char *folders;
+
+    if (strchr(name, '/'))
+        return access(name, X_OK) == 0 ? open(name, flags) : -1;
+    folders = fl_format("%s", search ? search : "/bin:/usr/bin");
+    for (char *rest = folders, *folder; fd < 0 && (folder = strsep(&rest, ":"));) {
+        char *path = fl_format("%s/%s", *folder ? folder : ".", name);
+
+        fd = open_program(path);
+        free(path);
+    }
+    free(folders);
+    return fd;
+}
+
+static bool is_static(int fd)
+{
+    Elf64_Ehdr file;
+    Elf64_Phdr segment;
+
+    if (pread(fd, &file, sizeof file, 0) != sizeof file ||
+        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+    for (size_t i = 0; i < file.e_phnum; i++) {
+        off_t at = (off_t)(file.e_phoff + i * sizeof segment);
+
+        if (pread(fd, &segment, sizeof segment, at) != sizeof segment ||
+            segment.p_type == PT_INTERP)
+            return false;
+    }
+    return true;
+}
+
+static bool changes_identity(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+            ((status.st_mode & S_ISGID) && status.st_gid != getgid()));
+}
+
+static void warn_if_out_of_reach(const char *name)
+{
+    /* The loader has no interpreter either, but it does preload. */
+    bool is_loader = strncmp(basename(name), "ld-", 3) == 0 || strcmp(basename(name), "ld.so") == 0;
+    int fd = open_program(name);
+
+    if (fd < 0)
+        return;
+    if (!is_loader && is_static(fd))
+        fl_say("warning: %s is statically linked, so the layer cannot be loaded into it", name);
+    else if (changes_identity(fd))
+        fl_say("warning: %s is set-user-ID or set-group-ID, so the layer will not be loaded", name);
+    close(fd);
+}
+
+static int become(char **command)
+{
+    struct fl_text why = {0};
+    char *layer = fl_layer_find(&why);
+    int error;
+
+    if (!layer || !fl_layer_preload(layer, &why))
+        fl_die("%s", (char *)fl_need(why.data));
+    free(layer);
+    warn_if_out_of_reach(command[0]);
+    execvp(command[0], command);
+    error = errno;
+    if (error == ENOENT && !strchr(command[0], '/'))
+        fl_say("cannot run %s: command not found", command[0]);
+    else
+        fl_say("cannot run %s: %s", command[0], strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+int fl_run_main(int argc, char **argv)
+{
+    struct option flags[2 * fl_option_count + 2];
+    struct fl_words names[2 * fl_option_count];
+
+    list_flags(flags, names);
+    for (int flag; (flag = fl_next_flag(argc, argv, "+:h", flags)) != -1;) {
+        if (flag >= FLAG_CLEAR)
+            set_variable(&fl_option_table[flag - FLAG_CLEAR], "off");
+        else if (flag >= FLAG_SET)
+            set_variable(&fl_option_table[flag - FLAG_SET], optarg ? optarg : "on");
+        else
+            return help();
+    }
+    if (optind == argc)
+        fl_usage_error("no program to run");
+    return become(argv + optind);
+}
