@@ -138,11 +138,22 @@ static void read_injections(void)
     }
 }
 
+static FILE *open_journal(void)
+{
+    const char *path = getenv("SIM_ZE_JOURNAL");
+    FILE *journal = path ? fopen(path, "ae") : NULL;
+
+    if (path && !journal)
+        sim_die("cannot open SIM_ZE_JOURNAL", path);
+    return journal;
+}
+
 __attribute__((constructor)) static void start(void)
 {
     sim_options = (struct sim_options){
         .fault = CHOOSE("SIM_ZE_FAULT", "abort", "lost", "unknown"),
         .kernel_log = getenv("SIM_ZE_KERNEL_LOG"),
+        .journal = open_journal(),
         .i915 = CHOOSE("SIM_ZE_KERNEL_DRIVER", "xe", "i915"),
         .narrow_addresses = CHOOSE("SIM_ZE_ADDRESS_BITS", "57", "48"),
         .unmap_first = CHOOSE("SIM_ZE_UNMAP", "all", "first"),

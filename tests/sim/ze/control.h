@@ -32,6 +32,8 @@
  *   SIM_ZE_VIRTUAL_MEMORY  on, off
  *   SIM_ZE_MAP_ONCE        off, on: refuse to map physical memory twice, as the latest NEO does
  *   SIM_ZE_FREE_WAITS      off, on: zeMemFreeExt honours its policy
+ *   SIM_ZE_JOURNAL         a file that gets a line for each change, "WHAT KIND BASE SIZE TILES":
+ *                          add, remove or residency; host, device and so on; the resident tiles
  *   SIM_ZE_FAIL            FUNCTION:COUNT:CODE, as sim_ze_fail
  *   SIM_ZE_DELAY           FUNCTION:MICROSECONDS, as sim_ze_delay
  */

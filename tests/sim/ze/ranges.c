@@ -1,6 +1,7 @@
 /* The live ranges, ordered by address in libc's balanced trees; and the controls that use them. */
 #include "sim.h"
 
+#include <inttypes.h>
 #include <search.h>
 
 static void *trees[SIM_TREES];
@@ -64,6 +65,18 @@ static void **tree_of(enum sim_ze_kind kind)
     return &trees[kind == SIM_ZE_IMPORTED ? SIM_IMPORTS : SIM_BLOCKS];
 }
 
+void sim_range_journal(const char *what, const struct sim_range *range)
+{
+    static const char *const kinds[] = {"host",    "device",      "shared",  "ipc",
+                                        "mapping", "reservation", "imported"};
+
+    if (!sim_options.journal)
+        return;
+    fprintf(sim_options.journal, "%s %s 0x%" PRIx64 " %" PRIu64 " 0x%x\n", what, kinds[range->kind],
+            range->base, range->size, range->resident);
+    fflush(sim_options.journal);
+}
+
 struct sim_range *sim_range_add(enum sim_ze_kind kind, uint64_t base, uint64_t size)
 {
     struct sim_range *range = sim_new(sizeof *range);
@@ -79,6 +92,7 @@ struct sim_range *sim_range_add(enum sim_ze_kind kind, uint64_t base, uint64_t s
         sim_die("out of memory", "tsearch");
     if (*node != range)
         sim_die("two ranges start at one address", "see sim_ze_next_address");
+    sim_range_journal("add", range);
     return range;
 }
 
@@ -98,6 +112,7 @@ struct sim_range *sim_range_allocate(enum sim_ze_kind kind, uint64_t size, uint6
 
 void sim_range_remove(struct sim_range *range)
 {
+    sim_range_journal("remove", range);
     tdelete(range, tree_of(range->kind), compare_bases);
     sim_heap_give(&range->slot);
     free(range);

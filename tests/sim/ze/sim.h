@@ -41,6 +41,7 @@ extern struct sim_options {
         SIM_FAULT_UNKNOWN
     } fault;
     const char *kernel_log;
+    FILE *journal;
     bool i915, narrow_addresses, unmap_first, no_virtual_memory, map_once, free_waits;
 } sim_options;
 
@@ -103,6 +104,7 @@ struct sim_range {
 struct sim_range *sim_range_add(enum sim_ze_kind kind, uint64_t base, uint64_t size);
 struct sim_range *sim_range_allocate(enum sim_ze_kind kind, uint64_t size, uint64_t alignment);
 void sim_range_remove(struct sim_range *range);
+void sim_range_journal(const char *what, const struct sim_range *range);
 
 /* Reservations and imported pointers each have a tree. All other kinds share one. */
 enum sim_tree {

@@ -174,6 +174,7 @@ static ze_result_t set_resident(ze_device_handle_t device, void *ptr, size_t siz
         range->resident &= ~device->tiles;
         range->evicted_at = sim_tick();
     }
+    sim_range_journal("residency", range);
     return ZE_RESULT_SUCCESS;
 }
 
