@@ -10,7 +10,7 @@ AS_IF([test "x$with_libdw" != xno],
 dnl By its soname, which needs no C++ compiler or development package.
 demangle_summary="no: they will stay mangled (install libstdc++)"
 AC_CHECK_LIB([:libstdc++.so.6], [__cxa_demangle],
-	[demangle_summary=yes DEMANGLE_LIBS=-Wl,-l:libstdc++.so.6
+	[demangle_summary=yes DEMANGLE_LIBS=-l:libstdc++.so.6
 	 AC_DEFINE([HAVE_DEMANGLE], [1], [Demangle with libstdc++])])
 AC_SUBST([DEMANGLE_LIBS])
 ])

@@ -5,11 +5,14 @@ libcli_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBDW_CFLAGS) \
 libcli_la_CFLAGS = $(SRC_CFLAGS)
 libcli_la_LIBADD = libcommon.la $(LIBDW_LIBS) $(DEMANGLE_LIBS)
 libcli_la_SOURCES = \
+	src/cli/binary.c src/cli/binary.h \
 	src/cli/command.c src/cli/command.h \
 	src/cli/preload.c src/cli/preload.h \
 	src/cli/ranks.c src/cli/ranks.h \
 	src/cli/records.c src/cli/records.h \
-	src/cli/run.c
+	src/cli/run.c \
+	src/cli/symbolize.c \
+	src/cli/symbolizer.c src/cli/symbolizer.h
 
 bin_PROGRAMS += faultline
 faultline_CFLAGS = $(SRC_CFLAGS)

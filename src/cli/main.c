@@ -9,6 +9,7 @@ static const struct command {
     const char *summary; /* NULL keeps it out of the help */
 } commands[] = {
     {"run", fl_run_main, "run a program with the layer preloaded"},
+    {"symbolize", fl_symbolize_main, NULL},
 };
 
 static int help(void)
