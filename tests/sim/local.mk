@@ -1,1 +1,2 @@
 include tests/sim/ze/local.mk
+include tests/sim/cuda/local.mk

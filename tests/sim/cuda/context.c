@@ -1,0 +1,277 @@
+/* Contexts, and their objects in the kernel driver. A handle is never freed, so a stale one gets
+ * an error. */
+#include "sim.h"
+
+#include <fcntl.h>
+
+#define CLIENT 0xc1d00001
+#define STACK_DEPTH 32
+
+/* A context's handles in the kernel driver, counted from its first. */
+enum {
+    GROUP,
+    COMPUTE_CHANNEL = 4,
+    COPY_CHANNEL = 15,
+    DEBUGGER = 1 + CHANNELS,
+    OBJECTS
+};
+
+static struct CUctx_st primaries[DEVICES] = {{.device = 0, .next = &primaries[1]}, {.device = 1}};
+static CUcontext contexts = primaries;
+static int control_fd = -1;
+static __thread CUcontext stack[STACK_DEPTH];
+static __thread int depth;
+
+CUcontext context_current(void)
+{
+    return depth ? stack[depth - 1] : NULL;
+}
+
+static bool is_alive(CUcontext context)
+{
+    return context && context->alive;
+}
+
+static void start(CUcontext context)
+{
+    static uint32_t next_object = 0x5c000000;
+
+    if (control_fd < 0)
+        control_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    context->alive = true;
+    context->objects = next_object;
+    next_object += OBJECTS;
+    for (int i = 0; i < OBJECTS; i++) {
+        struct rm_alloc request = {.client = CLIENT,
+                                   .parent = i == GROUP ? CLIENT : context->objects + GROUP,
+                                   .object = context->objects + i,
+                                   .class = RM_CLASS_CHANNEL};
+
+        if (i == GROUP || i == DEBUGGER)
+            request.class = i == GROUP ? RM_CLASS_GROUP : RM_CLASS_DEBUGGER;
+        ioctl(control_fd, RM_ALLOC, &request);
+    }
+}
+
+static void stop(CUcontext context)
+{
+    if (!context->alive)
+        return;
+    work_drain(context);
+    ranges_release(context);
+    for (int i = OBJECTS - 1; i >= 0; i--) {
+        struct rm_free request = {CLIENT, i == GROUP ? CLIENT : context->objects + GROUP,
+                                  context->objects + i, 0};
+
+        ioctl(control_fd, RM_FREE, &request);
+    }
+    context->alive = false;
+    context->sticky = CUDA_SUCCESS;
+    context->peers = 0;
+}
+
+void context_fault(CUcontext context, CUresult error, const struct fault *fault)
+{
+    uint32_t channel = context->objects + (fault->copy_engine ? COPY_CHANNEL : COMPUTE_CHANNEL);
+
+    context->sticky = error;
+    sim_kernel_raise(context->objects + DEBUGGER, channel, context->device, fault);
+}
+
+void contexts_drain(void)
+{
+    for (CUcontext context = contexts; context; context = context->next)
+        work_drain(context);
+}
+
+CALL(cuCtxPushCurrent_v2, 4000, INIT, (CUcontext context), (context))
+{
+    if (!context || depth == STACK_DEPTH)
+        return CUDA_ERROR_INVALID_VALUE;
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CALL(cuCtxPopCurrent_v2, 4000, INIT, (CUcontext * out), (out))
+{
+    if (!depth)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (out)
+        *out = context_current();
+    depth--;
+    return CUDA_SUCCESS;
+}
+
+CALL(cuCtxSetCurrent, 4000, INIT, (CUcontext context), (context))
+{
+    if (depth)
+        depth--;
+    return context ? do_cuCtxPushCurrent_v2(context) : CUDA_SUCCESS;
+}
+
+CALL(cuCtxGetCurrent, 4000, INIT, (CUcontext * out), (out))
+{
+    return ANSWER(out, context_current());
+}
+
+CALL(cuCtxCreate_v2, 3020, INIT, (CUcontext * out, unsigned flags, CUdevice device),
+     (out, flags, device))
+{
+    if (!out)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!is_device(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+
+    CUcontext context = sim_new(sizeof *context);
+    *context = (struct CUctx_st){.device = device, .flags = flags, .next = contexts};
+    *out = contexts = context;
+    start(context);
+    return do_cuCtxPushCurrent_v2(context);
+}
+
+CALL(cuCtxCreate_v3, 11040, INIT,
+     (CUcontext * out, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice device),
+     (out, affinity, count, flags, device))
+{
+    if (affinity && count)
+        return CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY;
+    return do_cuCtxCreate_v2(out, flags, device);
+}
+
+#if CUDA_VERSION < 12050
+typedef struct CUctxCreateParams_st CUctxCreateParams;
+#endif
+
+CALL(cuCtxCreate_v4, 12050, INIT,
+     (CUcontext * out, CUctxCreateParams *params, unsigned flags, CUdevice device),
+     (out, params, flags, device))
+{
+    (void)params;
+    return do_cuCtxCreate_v2(out, flags, device);
+}
+
+CALL(cuCtxDestroy_v2, 4000, INIT, (CUcontext context), (context))
+{
+    if (!context)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!context->alive || context == &primaries[context->device])
+        return CUDA_ERROR_INVALID_CONTEXT;
+    stop(context);
+    if (context == context_current())
+        depth--;
+    return CUDA_SUCCESS;
+}
+
+CALL(cuCtxGetDevice, 2000, CONTEXT, (CUdevice * out), (out))
+{
+    return ANSWER(out, context_current()->device);
+}
+
+CALL(cuCtxGetDevice_v2, 13000, INIT, (CUdevice * out, CUcontext context), (out, context))
+{
+    context = context ? context : context_current();
+    return is_alive(context) ? ANSWER(out, context->device) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CALL(cuCtxSynchronize_v2, 13000, INIT, (CUcontext context), (context))
+{
+    context = context ? context : context_current();
+    if (!is_alive(context))
+        return CUDA_ERROR_INVALID_CONTEXT;
+
+    CUresult refusal = captures_forbid_wait(context);
+    return refusal ? refusal : work_drain(context);
+}
+
+CALL(cuCtxSynchronize, 2000, CONTEXT, (void), ())
+{
+    return do_cuCtxSynchronize_v2(NULL);
+}
+
+CALL(cuCtxEnablePeerAccess, 4000, HEALTHY, (CUcontext peer, unsigned flags), (peer, flags))
+{
+    CUcontext context = context_current();
+
+    if (!is_alive(peer))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (peer->device == context->device)
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    if (context->peers & 1U << peer->device)
+        return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    context->peers |= 1U << peer->device;
+    return CUDA_SUCCESS;
+}
+
+CALL(cuCtxDisablePeerAccess, 4000, HEALTHY, (CUcontext peer), (peer))
+{
+    CUcontext context = context_current();
+
+    if (!is_alive(peer))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (!(context->peers & 1U << peer->device))
+        return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+    work_drain(context);
+    context->peers &= ~(1U << peer->device);
+    return CUDA_SUCCESS;
+}
+
+CALL(cuDevicePrimaryCtxRetain, 7000, INIT, (CUcontext * out, CUdevice device), (out, device))
+{
+    if (!out)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!is_device(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (!primaries[device].alive)
+        start(&primaries[device]);
+    primaries[device].references++;
+    return ANSWER(out, &primaries[device]);
+}
+
+CALL(cuDevicePrimaryCtxRelease_v2, 11000, INIT, (CUdevice device), (device))
+{
+    if (!is_device(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (!primaries[device].references)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (--primaries[device].references == 0)
+        stop(&primaries[device]);
+    return CUDA_SUCCESS;
+}
+
+CALL(cuDevicePrimaryCtxReset_v2, 11000, INIT, (CUdevice device), (device))
+{
+    if (!is_device(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    stop(&primaries[device]);
+    return CUDA_SUCCESS;
+}
+
+CALL(cuDevicePrimaryCtxGetState, 7000, INIT, (CUdevice device, unsigned *flags, int *active),
+     (device, flags, active))
+{
+    if (!is_device(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (!flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    *flags = primaries[device].flags;
+    return ANSWER(active, primaries[device].alive);
+}
+
+/* The runtime still asks for these first versions. */
+
+CALL(cuCtxDestroy, 2000, INIT, (CUcontext context), (context))
+{
+    return do_cuCtxDestroy_v2(context);
+}
+
+CALL(cuDevicePrimaryCtxRelease, 7000, INIT, (CUdevice device), (device))
+{
+    return do_cuDevicePrimaryCtxRelease_v2(device);
+}
+
+CALL(cuDevicePrimaryCtxReset, 7000, INIT, (CUdevice device), (device))
+{
+    return do_cuDevicePrimaryCtxReset_v2(device);
+}

@@ -1,0 +1,71 @@
+/* How a test steers the simulated libcuda.so.1. Build it with `make sim`, and select it with
+ * LD_LIBRARY_PATH=BUILD/tests/sim/cuda/.libs. Every function here is thread-safe. Link them, or
+ * find them with dlsym if the program must also run on a real driver.
+ *
+ * The variables are read when the library is loaded:
+ *   SIM_CUDA_FAIL=NAME:CODE[:COUNT]  as sim_cuda_fail; without a count, every call fails
+ *   SIM_CUDA_NO_FAULT_INFO=1         the kernel driver refuses both fault queries
+ *   SIM_CUDA_NO_VIRTUAL_MEMORY=1     the devices lack virtual memory management
+ *   SIM_CUDA_MAP_DELAY_US=N          cuMemMap sleeps this long before it acts, and again after
+ *   SIM_CUDA_KERNEL_LOG=PATH         each fault appends its Xid line to this file
+ *
+ * Where it is simpler than a GPU:
+ *   - A context's work runs in order, and late: at the next call that waits or queries, when the
+ *     kernel driver is asked about faults, or when 1,024 items are queued.
+ *   - It runs the kernels of examples/cuda-kernels.h. Any other kernel does nothing.
+ *   - IPC, pool and external imports get a range of the right size, but not the exporter's bytes.
+ *   - Devices never run out of memory, but refuse any one request above 80 GiB.
+ *   - A sticky error ends with its context.
+ */
+#ifndef SIM_CUDA_CONTROL_H
+#define SIM_CUDA_CONTROL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+enum sim_cuda_kind {
+    SIM_CUDA_DEVICE,
+    SIM_CUDA_HOST,
+    SIM_CUDA_MANAGED,
+    SIM_CUDA_POOL,
+    SIM_CUDA_GRAPH,
+    SIM_CUDA_REGISTERED,
+    SIM_CUDA_IPC,
+    SIM_CUDA_EXTERNAL,
+    SIM_CUDA_MAPPING,
+    SIM_CUDA_RESERVATION
+};
+
+struct sim_cuda_range {
+    uint64_t base;
+    uint64_t size;
+    enum sim_cuda_kind kind;
+    int device;
+};
+
+/* A name stands for a symbol and its variants: "cuMemAlloc" covers cuMemAlloc_v2, and
+ * "cuLaunchKernel" covers cuLaunchKernel_ptsz. NULL stands for all. An unknown name aborts. */
+
+/* How often it was called, failed calls included. */
+unsigned long sim_cuda_calls(const char *name);
+
+/* The next count calls of each variant do nothing and return code. */
+void sim_cuda_fail(const char *name, int code, unsigned long count);
+
+/* Queues an address for a coming allocation or reservation; up to 64 can wait. If it is for host
+ * memory that the program will touch, the caller provides the pages. */
+void sim_cuda_place(uint64_t address);
+
+/* Frees or unmaps the range that starts at base, or else frees the reservation, by no call that
+ * a hook could see. Returns 0, or -1 if there is none. */
+int sim_cuda_drop(uint64_t base);
+
+/* Lists the live ranges by address, and then the reservations. Returns how many there are, which
+ * may be more than capacity. */
+size_t sim_cuda_ranges(struct sim_cuda_range *out, size_t capacity);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,194 @@
+#include "kernel.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <uthash.h>
+
+enum {
+    BAD_HANDLE = 0x33,
+    BAD_PARAMS = 0x3a,
+    NOT_SUPPORTED = 0x56,
+    NOT_FOUND = 0x57
+};
+
+struct object {
+    uint32_t handle, client, class;
+    int fd;
+    bool faulted;
+    struct fault fault;
+    UT_hash_handle hh;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct object *objects;
+static void (*let_gpu_run)(void);
+static bool refuse_queries;
+static const char *log_path;
+
+void sim_kernel_attach(void (*catch_up)(void))
+{
+    const char *refuse = getenv("SIM_CUDA_NO_FAULT_INFO");
+
+    refuse_queries = refuse && *refuse == '1';
+    log_path = getenv("SIM_CUDA_KERNEL_LOG");
+    let_gpu_run = catch_up;
+}
+
+static struct object *find(uint32_t handle)
+{
+    struct object *object;
+
+    HASH_FIND(hh, objects, &handle, sizeof handle, object);
+    return object;
+}
+
+static const char *type_name(const struct fault *fault)
+{
+    return fault->type == FAULT_READ_ONLY ? "FAULT_RO_VIOLATION" : "FAULT_PDE";
+}
+
+static void log_fault(uint32_t channel, int device, const struct fault *fault)
+{
+    FILE *log = log_path ? fopen(log_path, "ae") : NULL;
+    struct timespec now;
+
+    if (!log)
+        return;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    fprintf(log, "[%5ld.%06ld] NVRM: Xid (PCI:0000:%02x:00): ", (long)now.tv_sec,
+            now.tv_nsec / 1000, device + 1);
+    if (fault->type == FAULT_NOT_MMU)
+        fprintf(log, "13, Graphics SM Warp Exception on (GPC 0, TPC 0, SM 0): %s\n",
+                fault->address % 4 ? "Misaligned Address" : "Out Of Range Address");
+    else
+        fprintf(log,
+                "31, pid=%d, name=%.15s, channel 0x%08x, intr 00000000. MMU Fault: ENGINE %s "
+                "faulted @ 0x%x_%08x. Fault is of type %s ACCESS_TYPE_VIRT_%s\n",
+                getpid(), program_invocation_short_name, channel & 0xff,
+                fault->copy_engine ? "CE2 HUBCLIENT_HSCE2" : "GRAPHICS GPC1 GPCCLIENT_T1_0",
+                (uint32_t)(fault->address >> 32), (uint32_t)fault->address, type_name(fault),
+                fault->write ? "WRITE" : "READ");
+    fclose(log);
+}
+
+static void post(uint32_t handle, const struct fault *fault)
+{
+    struct object *object = find(handle);
+
+    if (object) {
+        object->faulted = true;
+        object->fault = *fault;
+    }
+}
+
+void sim_kernel_raise(uint32_t debugger, uint32_t channel, int device, const struct fault *fault)
+{
+    pthread_mutex_lock(&lock);
+    post(channel, fault);
+    if (fault->type != FAULT_NOT_MMU && !fault->copy_engine)
+        post(debugger, fault);
+    log_fault(channel, device, fault);
+    pthread_mutex_unlock(&lock);
+}
+
+static uint32_t allocate(int fd, const struct rm_alloc *request)
+{
+    if (find(request->object))
+        return BAD_HANDLE;
+
+    struct object *object = malloc(sizeof *object);
+    if (!object)
+        abort();
+    *object = (struct object){
+        .handle = request->object, .client = request->client, .class = request->class, .fd = fd};
+    HASH_ADD(hh, objects, handle, sizeof object->handle, object);
+    return 0;
+}
+
+static uint32_t release(const struct rm_free *request)
+{
+    struct object *object = find(request->object);
+
+    if (!object)
+        return NOT_FOUND;
+    HASH_DEL(objects, object);
+    free(object);
+    return 0;
+}
+
+static void read_debugger(const struct object *debugger, struct rm_debugger_faults *out)
+{
+    const struct fault *fault = &debugger->fault;
+
+    *out = (struct rm_debugger_faults){.count = 0};
+    if (debugger->faulted)
+        *out = (struct rm_debugger_faults){{{fault->address, fault->type, fault->write}}, 1};
+}
+
+static void read_channel(struct object *channel, struct rm_channel_fault *out)
+{
+    const struct fault *fault = &channel->fault;
+
+    *out = (struct rm_channel_fault){.name = "NONE"};
+    if (!channel->faulted)
+        return;
+    *out = (struct rm_channel_fault){
+        .high = fault->address >> 32, .low = (uint32_t)fault->address, .type = fault->type};
+    snprintf(out->name, sizeof out->name, "%s",
+             fault->type == FAULT_NOT_MMU ? "UNRECOGNIZED_FAULT" : type_name(fault));
+    channel->faulted = false;
+}
+
+static uint32_t control(int fd, const struct rm_control *request)
+{
+    struct object *object = find(request->object);
+
+    if (!object || object->client != request->client || object->fd != fd)
+        return NOT_FOUND;
+    if (refuse_queries)
+        return NOT_SUPPORTED;
+    if (request->command == RM_READ_DEBUGGER_FAULTS && object->class == RM_CLASS_DEBUGGER) {
+        if (request->size != sizeof(struct rm_debugger_faults))
+            return BAD_PARAMS;
+        read_debugger(object, (void *)request->params);
+        return 0;
+    }
+    if (request->command == RM_READ_CHANNEL_FAULT && object->class == RM_CLASS_CHANNEL) {
+        if (request->size != sizeof(struct rm_channel_fault))
+            return BAD_PARAMS;
+        read_channel(object, (void *)request->params);
+        return 0;
+    }
+    return NOT_SUPPORTED;
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, request);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+
+    uint32_t number = (uint32_t)request; /* as the kernel cuts it */
+    if (number != RM_ALLOC && number != RM_FREE && number != RM_CONTROL)
+        return (int)syscall(SYS_ioctl, fd, request, argument);
+    if (number == RM_CONTROL && let_gpu_run)
+        let_gpu_run();
+
+    pthread_mutex_lock(&lock);
+    if (number == RM_ALLOC)
+        ((struct rm_alloc *)argument)->status = allocate(fd, argument);
+    else if (number == RM_FREE)
+        ((struct rm_free *)argument)->status = release(argument);
+    else
+        ((struct rm_control *)argument)->status = control(fd, argument);
+    pthread_mutex_unlock(&lock);
+    return 0;
+}

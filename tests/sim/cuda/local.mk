@@ -1,0 +1,45 @@
+# The simulated libcuda.so.1 and its kernel driver. control.h says how to use them.
+if HAVE_CUDA
+sim_cuda = tests/sim/cuda/libcuda.la
+check_LTLIBRARIES += tests/sim/cuda/libsim-nvidia.la tests/sim/cuda/libcuda.la
+sim: $(sim_cuda)
+
+# For a program's LDFLAGS, with $(sim_cuda) in its DEPENDENCIES. It bypasses libtool, so the program
+# is a plain ELF file without a run path, and gets whichever libcuda.so.1 the environment offers.
+LINK_CUDA = -Wl,--push-state,--no-as-needed,tests/sim/cuda/.libs/libcuda.so.1,--pop-state \
+	-Wl,-rpath-link,tests/sim/cuda/.libs
+
+# -rpath makes libtool build a shared library although it is never installed.
+tests_sim_cuda_libsim_nvidia_la_SOURCES = tests/sim/cuda/kernel.c tests/sim/cuda/kernel.h
+tests_sim_cuda_libsim_nvidia_la_CPPFLAGS = -D_GNU_SOURCE
+tests_sim_cuda_libsim_nvidia_la_LDFLAGS = -rpath /nowhere -avoid-version \
+	-Wl,--version-script=$(srcdir)/tests/sim/cuda/kernel.map
+
+tests_sim_cuda_libcuda_la_SOURCES = \
+	tests/sim/cuda/calls.c \
+	tests/sim/cuda/context.c \
+	tests/sim/cuda/control.h \
+	tests/sim/cuda/copy.c \
+	tests/sim/cuda/device.c \
+	tests/sim/cuda/graph.c \
+	tests/sim/cuda/heap.c \
+	tests/sim/cuda/launch.c \
+	tests/sim/cuda/memory.c \
+	tests/sim/cuda/pointer.c \
+	tests/sim/cuda/pool.c \
+	tests/sim/cuda/share.c \
+	tests/sim/cuda/sim.h \
+	tests/sim/cuda/spans.c \
+	tests/sim/cuda/spans.h \
+	tests/sim/cuda/stream.c \
+	tests/sim/cuda/virtual.c \
+	tests/sim/cuda/work.c
+tests_sim_cuda_libcuda_la_CPPFLAGS = -D_GNU_SOURCE $(CUDA_CPPFLAGS)
+tests_sim_cuda_libcuda_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+tests_sim_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 \
+	-Wl,-Bsymbolic -Wl,-z,now -Wl,-z,relro '-Wl,-rpath,$$ORIGIN' \
+	-Wl,tests/sim/cuda/.libs/libsim-nvidia.so
+tests_sim_cuda_libcuda_la_DEPENDENCIES = tests/sim/cuda/libsim-nvidia.la
+endif
+
+EXTRA_DIST += tests/sim/cuda/kernel.map
