@@ -117,9 +117,13 @@ static void one_handle_maps_at_two_addresses(void)
 
 static void a_map_ignores_the_end_of_its_reservation(void)
 {
-    CUdeviceptr first = reserve(G), second;
+    CUdeviceptr first = 0, second = reserve(G);
 
-    CHECK(cuMemAddressReserve(&second, G, 0, first + G, 0));
+    /* The driver refuses to cross from one of its 32 MiB stretches of addresses into the next. */
+    for (int tries = 0; tries < 32 && (second != first + G || second % (32 * MIB) == 0); tries++) {
+        first = second;
+        second = reserve(G);
+    }
     EXPECT(second, first + G);
     EXPECT(cuMemMap(first, 2 * G, 0, create(2 * G), 0), OK);
     EXPECT(cuMemUnmap(first, 2 * G), OK);
@@ -148,7 +152,7 @@ static void access_is_set_on_whole_mappings_only(void)
     map(base + 4 * G, G);
     EXPECT(set_access(base, 3 * G, READ_WRITE), OK);
     EXPECT(set_access(base + G, G, READ_WRITE), INVALID);
-    EXPECT(set_access(base, 5 * G, READ_WRITE), INVALID);
+    EXPECT(set_access(base, 5 * G, READ_WRITE), OK); /* a hole between them is skipped */
     EXPECT(set_access(base + 3 * G, G, READ_WRITE), INVALID);
 }
 
@@ -288,6 +292,72 @@ static void small_blocks_are_packed_and_their_bugs_silent(void)
     EXPECT(third, second);
 }
 
+static void the_last_small_block_takes_its_granule_along(void)
+{
+    CUfunction write_byte = load_kernel("write_byte");
+    CUdeviceptr block;
+
+    CHECK(cuMemAlloc(&block, KIB));
+    CHECK(cuMemFree(block));
+    CHECK(launch(write_byte, NULL, block, 1));
+    EXPECT(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+static void a_mapping_without_access_has_no_range(void)
+{
+    CUdeviceptr base = reserve(G), found;
+    size_t size;
+
+    CHECK(cuMemMap(base, G, 0, create(G), 0));
+    EXPECT(is_live(base), true);
+    EXPECT(cuMemGetAddressRange(&found, &size, base), CUDA_ERROR_NOT_FOUND);
+    EXPECT(cuMemsetD8(base, 0, 1), INVALID);
+}
+
+static void a_mapping_does_not_pass_for_a_block(void)
+{
+    CUdeviceptr base = reserve(4 * G), mapped = map(base + G, G), start = 0;
+    CUipcMemHandle handle;
+    CUcontext context;
+    unsigned on = 1;
+
+    CHECK(cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, mapped));
+    CHECK(cuPointerGetAttribute(&context, CU_POINTER_ATTRIBUTE_CONTEXT, mapped));
+    EXPECT(start, base);
+    EXPECT(context, NULL);
+    EXPECT(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, mapped),
+           CUDA_ERROR_NOT_SUPPORTED);
+    EXPECT(cuIpcGetMemHandle(&handle, mapped), INVALID);
+}
+
+static void a_fault_stops_frees_but_not_unmaps(void)
+{
+    CUdeviceptr block, mapped = map(reserve(G), G);
+    CUcontext context;
+    CUdevice device;
+
+    CHECK(cuMemAlloc(&block, KIB));
+    CHECK(launch(load_kernel("write_byte"), NULL, 16, 0));
+    EXPECT(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT(cuMemFree(block), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT(cuCtxGetDevice(&device), OK);
+    EXPECT(cuMemUnmap(mapped, G), OK);
+    EXPECT(cuDevicePrimaryCtxReset(0), OK);
+    EXPECT(cuDevicePrimaryCtxRetain(&context, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+static void a_global_capture_forbids_allocation_but_not_mapping(void)
+{
+    CUstream stream = new_stream();
+    CUdeviceptr block;
+    CUgraph graph;
+
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    EXPECT(cuMemUnmap(map(reserve(G), G), G), OK);
+    EXPECT(cuMemAlloc(&block, KIB), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
 static void kernel_objects_come_and_go_with_the_context(void)
 {
     struct testimony heard = spy_ask();
@@ -326,7 +396,12 @@ static void check_fault(const struct planted_fault *fault)
 
     EXPECT(heard.debugger.count, by_kernel);
     EXPECT(heard.faulted_channels, 1);
-    EXPECT(on_channel, fault->culprit == NOT_A_PAGE_FAULT ? address : PAGE_OF(address));
+    if (by_kernel)
+        EXPECT(on_channel, PAGE_OF(address));
+    else if (fault->result == CUDA_ERROR_MISALIGNED_ADDRESS)
+        EXPECT(on_channel, address);
+    else /* a copy runs in any order, and the driver keeps some shared memory for itself */
+        EXPECT(on_channel - address < MIB, true);
     EXPECT(heard.channel.type, fault->culprit == NOT_A_PAGE_FAULT ? FAULT_NOT_MMU : type);
     if (by_kernel) {
         EXPECT(heard.debugger.faults[0].address, PAGE_OF(address));
@@ -334,7 +409,7 @@ static void check_fault(const struct planted_fault *fault)
         EXPECT(heard.debugger.faults[0].access, fault->culprit == KERNEL_WRITE);
     }
     heard = spy_ask();
-    EXPECT(heard.faulted_channels, 0);
+    EXPECT(heard.faulted_channels, 1);
     EXPECT(heard.debugger.count, by_kernel);
 }
 
@@ -363,6 +438,11 @@ static const struct {
     CASE(captured_memory_exists_only_on_replay),
     CASE(a_wait_invalidates_a_capture),
     CASE(small_blocks_are_packed_and_their_bugs_silent),
+    CASE(the_last_small_block_takes_its_granule_along),
+    CASE(a_mapping_without_access_has_no_range),
+    CASE(a_mapping_does_not_pass_for_a_block),
+    CASE(a_fault_stops_frees_but_not_unmaps),
+    CASE(a_global_capture_forbids_allocation_but_not_mapping),
     CASE(kernel_objects_come_and_go_with_the_context),
     CASE(a_fault_is_on_record_without_a_wait),
 };

@@ -13,7 +13,7 @@ struct testimony {
     struct rm_channel_fault channel; /* the first that has a fault */
 };
 
-/* Asking clears the channels' faults. */
+/* Only the first answer about a channel can be trusted to have the address. */
 struct testimony spy_ask(void);
 
 #endif

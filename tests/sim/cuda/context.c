@@ -66,7 +66,6 @@ static void stop(CUcontext context)
         ioctl(control_fd, RM_FREE, &request);
     }
     context->alive = false;
-    context->sticky = CUDA_SUCCESS;
     context->peers = 0;
 }
 
@@ -162,15 +161,15 @@ CALL(cuCtxDestroy_v2, 4000, INIT, (CUcontext context), (context))
     return CUDA_SUCCESS;
 }
 
-CALL(cuCtxGetDevice, 2000, CONTEXT, (CUdevice * out), (out))
-{
-    return ANSWER(out, context_current()->device);
-}
-
 CALL(cuCtxGetDevice_v2, 13000, INIT, (CUdevice * out, CUcontext context), (out, context))
 {
     context = context ? context : context_current();
-    return is_alive(context) ? ANSWER(out, context->device) : CUDA_ERROR_INVALID_CONTEXT;
+    return context ? ANSWER(out, context->device) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CALL(cuCtxGetDevice, 2000, INIT, (CUdevice * out), (out))
+{
+    return do_cuCtxGetDevice_v2(out, NULL);
 }
 
 CALL(cuCtxSynchronize_v2, 13000, INIT, (CUcontext context), (context))
@@ -223,6 +222,8 @@ CALL(cuDevicePrimaryCtxRetain, 7000, INIT, (CUcontext * out, CUdevice device), (
         return CUDA_ERROR_INVALID_VALUE;
     if (!is_device(device))
         return CUDA_ERROR_INVALID_DEVICE;
+    if (!primaries[device].alive && primaries[device].sticky) /* no reset cures a fault */
+        return primaries[device].sticky;
     if (!primaries[device].alive)
         start(&primaries[device]);
     primaries[device].references++;

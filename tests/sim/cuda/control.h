@@ -15,7 +15,8 @@
  *   - It runs the kernels of examples/cuda-kernels.h. Any other kernel does nothing.
  *   - IPC, pool and external imports get a range of the right size, but not the exporter's bytes.
  *   - Devices never run out of memory, but refuse any one request above 80 GiB.
- *   - A sticky error ends with its context.
+ *   - A sticky error keeps to its context: a newly created one works.
+ *   - A mapping may overrun its reservation by any length. A GPU allows it only sometimes.
  */
 #ifndef SIM_CUDA_CONTROL_H
 #define SIM_CUDA_CONTROL_H

@@ -114,7 +114,7 @@ void heap_give(struct heap *heap, uint64_t base, uint64_t size)
 
 static bool grow(struct heap *heap, uint64_t size)
 {
-    if (!heap->growth) { /* small blocks share granules, which then stay mapped */
+    if (!heap->growth) { /* small blocks share granules */
         uint64_t base = heap_take(&large, GRANULE, 0, 0);
 
         if (base) {

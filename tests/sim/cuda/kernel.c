@@ -64,7 +64,9 @@ static void log_fault(uint32_t channel, int device, const struct fault *fault)
     fprintf(log, "[%5ld.%06ld] NVRM: Xid (PCI:0000:%02x:00): ", (long)now.tv_sec,
             now.tv_nsec / 1000, device + 1);
     if (fault->type == FAULT_NOT_MMU)
-        fprintf(log, "13, Graphics SM Warp Exception on (GPC 0, TPC 0, SM 0): %s\n",
+        fprintf(log,
+                "13, pid=%d, name=%.15s, Graphics SM Warp Exception on (GPC 0, TPC 0, SM 0): %s\n",
+                getpid(), program_invocation_short_name,
                 fault->address % 4 ? "Misaligned Address" : "Out Of Range Address");
     else
         fprintf(log,
@@ -142,7 +144,7 @@ static void read_channel(struct object *channel, struct rm_channel_fault *out)
         .high = fault->address >> 32, .low = (uint32_t)fault->address, .type = fault->type};
     snprintf(out->name, sizeof out->name, "%s",
              fault->type == FAULT_NOT_MMU ? "UNRECOGNIZED_FAULT" : type_name(fault));
-    channel->faulted = false;
+    channel->fault.address = 0; /* reading clears it, but the name never returns to NONE */
 }
 
 static uint32_t control(int fd, const struct rm_control *request)

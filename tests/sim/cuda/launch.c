@@ -7,11 +7,13 @@
 struct CUfunc_st {
     char *name;
     void (*run)(CUcontext context, const struct work *work); /* NULL: it touches nothing */
+    bool is_kernel; /* a CUkernel, which a launch takes in place of a CUfunction */
     CUfunction next;
 };
 
 struct CUmod_st {
     char *text;
+    bool is_library;
     CUfunction functions;
 };
 
@@ -52,12 +54,15 @@ static void do_nothing(CUcontext context, const struct work *work)
     (void)work;
 }
 
-static const struct CUfunc_st known[] = {
-    {"read_byte", read_byte, NULL},
-    {"write_byte", write_byte, NULL},
-    {"spin_then_write", write_byte, NULL}, /* all work is late here */
-    {"write_misaligned", write_misaligned, NULL},
-    {"overrun_shared", overrun_shared, NULL},
+static const struct {
+    const char *name;
+    void (*run)(CUcontext context, const struct work *work);
+} known[] = {
+    {"read_byte", read_byte},
+    {"write_byte", write_byte},
+    {"spin_then_write", write_byte}, /* all work is late here */
+    {"write_misaligned", write_misaligned},
+    {"overrun_shared", overrun_shared},
 };
 
 CALL(cuModuleLoadData, 2000, HEALTHY, (CUmodule * out, const void *image), (out, image))
@@ -97,6 +102,7 @@ CALL(cuModuleGetFunction, 2000, HEALTHY, (CUfunction * out, CUmodule module, con
 
     CUfunction function = sim_new(sizeof *function);
     function->name = strdup(name);
+    function->is_kernel = module->is_library;
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (strcmp(known[i].name, name) == 0)
             function->run = known[i].run;
@@ -104,9 +110,46 @@ CALL(cuModuleGetFunction, 2000, HEALTHY, (CUfunction * out, CUmodule module, con
     return ANSWER(out, function);
 }
 
-CALL(cuFuncGetName, 12030, INIT, (const char **out, CUfunction function), (out, function))
+CALL(cuLibraryLoadData, 12000, INIT,
+     (CUlibrary * out, const void *image, CUjit_option *jit, void **jit_values, unsigned jit_count,
+      CUlibraryOption *options, void **values, unsigned count),
+     (out, image, jit, jit_values, jit_count, options, values, count))
 {
-    return function ? ANSWER(out, function->name) : CUDA_ERROR_INVALID_VALUE;
+    if ((jit_count && !(jit && jit_values)) || (count && !(options && values)))
+        return CUDA_ERROR_INVALID_VALUE;
+
+    CUresult result = do_cuModuleLoadData((CUmodule *)out, image);
+    if (!result)
+        (*(CUmodule *)out)->is_library = true;
+    return result;
+}
+
+CALL(cuLibraryUnload, 12000, INIT, (CUlibrary library), (library))
+{
+    return do_cuModuleUnload((CUmodule)library);
+}
+
+CALL(cuLibraryGetKernel, 12000, INIT, (CUkernel * out, CUlibrary library, const char *name),
+     (out, library, name))
+{
+    return do_cuModuleGetFunction((CUfunction *)out, (CUmodule)library, name);
+}
+
+static CUresult name_of(CUfunction function, bool is_kernel, const char **out)
+{
+    if (!function || function->is_kernel != is_kernel)
+        return CUDA_ERROR_INVALID_HANDLE;
+    return ANSWER(out, function->name);
+}
+
+CALL(cuFuncGetName, 12030, HEALTHY, (const char **out, CUfunction function), (out, function))
+{
+    return name_of(function, false, out);
+}
+
+CALL(cuKernelGetName, 12030, INIT, (const char **out, CUkernel kernel), (out, kernel))
+{
+    return name_of((CUfunction)kernel, true, out);
 }
 
 static CUresult launch(CUfunction function, bool has_threads, CUstream stream, void **parameters)

@@ -15,17 +15,25 @@ struct range *range_at(uint64_t base, unsigned kinds)
     return range && range->span.base == base && (kinds & 1U << range->kind) ? range : NULL;
 }
 
+/* To most calls, a mapping does not exist until some device has access to it. */
+struct range *range_usable(uint64_t address)
+{
+    struct range *range = range_holding(address);
+
+    return range && range->physical && !range->access[0] && !range->access[1] ? NULL : range;
+}
+
 /* Only mappings may be crossed from one into the next. */
 bool ranges_cover(uint64_t base, uint64_t size)
 {
-    for (const struct range *range = range_holding(base); range;) {
-        if (span_end(&range->span) - base >= size)
-            return true;
-        if (range->kind != SIM_CUDA_MAPPING)
-            break;
-        range = range_at(span_end(&range->span), 1U << SIM_CUDA_MAPPING);
+    const struct range *range = range_usable(base);
+
+    while (range && span_end(&range->span) - base < size) {
+        const struct range *next = range_usable(span_end(&range->span));
+
+        range = range->physical && next && next->physical ? next : NULL;
     }
-    return false;
+    return range;
 }
 
 unsigned range_access(const struct range *range, CUcontext context)
@@ -45,8 +53,11 @@ struct range *range_add(enum sim_cuda_kind kind, uint64_t base, uint64_t size, i
     static uint64_t last_id;
     struct range *range = sim_new(sizeof *range);
 
-    *range = (struct range){
-        .span = {.base = base, .size = size}, .kind = kind, .device = device, .id = ++last_id};
+    *range = (struct range){.span = {.base = base, .size = size},
+                            .kind = kind,
+                            .device = device,
+                            .id = ++last_id,
+                            .sync_memops = !is_host_kind(kind)};
     if (kind != SIM_CUDA_POOL && kind != SIM_CUDA_GRAPH && kind < SIM_CUDA_MAPPING)
         range->context = context_current();
     spans_insert(kind == SIM_CUDA_RESERVATION ? &reservations : &ranges, &range->span);
@@ -109,16 +120,18 @@ static CUresult allocate(enum sim_cuda_kind kind, CUdeviceptr *out, size_t size)
 /* Waits for the GPU first, as the real calls do. */
 static CUresult release(uint64_t base, unsigned kinds)
 {
+    CUcontext context = context_current();
+
     if (!base)
         return CUDA_SUCCESS;
-    if (!range_at(base, kinds))
-        return CUDA_ERROR_INVALID_VALUE;
     contexts_drain();
-
-    CUcontext context = context_current();
     if (context && context->sticky)
         return context->sticky;
-    range_remove(range_at(base, kinds));
+
+    struct range *range = range_at(base, kinds);
+    if (!range)
+        return CUDA_ERROR_INVALID_VALUE;
+    range_remove(range);
     return CUDA_SUCCESS;
 }
 

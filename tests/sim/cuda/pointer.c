@@ -1,10 +1,10 @@
 /* Questions about a pointer. */
 #include "sim.h"
 
-CALL(cuMemGetAddressRange_v2, 3020, CONTEXT,
+CALL(cuMemGetAddressRange_v2, 3020, HEALTHY,
      (CUdeviceptr * base, size_t *size, CUdeviceptr address), (base, size, address))
 {
-    const struct range *range = range_holding(address);
+    const struct range *range = range_usable(address);
 
     if (!range)
         return CUDA_ERROR_NOT_FOUND;
@@ -42,7 +42,7 @@ static CUresult get(void *out, CUpointer_attribute attribute, const struct range
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return ANSWER(narrow, is_pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-        return ANSWER(wide, address);
+        return range_usable(address) ? ANSWER(wide, address) : CUDA_ERROR_INVALID_VALUE;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         return is_host_kind(range->kind) ? ANSWER(wide, address) : CUDA_ERROR_INVALID_VALUE;
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
@@ -63,9 +63,8 @@ static CUresult get(void *out, CUpointer_attribute attribute, const struct range
     case CU_POINTER_ATTRIBUTE_MAPPED:
         return ANSWER(narrow, 1);
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-        return ANSWER(narrow, range->physical
-                                  ? physical_properties(range->physical)->requestedHandleTypes
-                                  : 0);
+        return ANSWER(
+            wide, range->physical ? physical_properties(range->physical)->requestedHandleTypes : 0);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
         return context_current() ? ANSWER(narrow, range_access(range, context_current()))
                                  : CUDA_ERROR_INVALID_CONTEXT;
@@ -89,25 +88,39 @@ CALL(cuPointerGetAttribute, 4000, INIT,
     return range ? get(out, attribute, range, address) : CUDA_ERROR_INVALID_VALUE;
 }
 
-static size_t width_of(CUpointer_attribute attribute)
+/* Where the single form fails, the plural one gives these. */
+static void get_default(void *out, CUpointer_attribute attribute, uint64_t address)
 {
+    const struct span *reservation = spans_overlap(reservations, address, 1);
+    uint64_t *wide = out;
+
     switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT:
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        if (reservation)
+            *wide = attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? reservation->size
+                                                                 : reservation->base;
+        break;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        *wide = range_holding(address) ? 0 : address;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)out = CU_DEVICE_INVALID;
+        break;
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-        return sizeof(uint64_t);
+        *wide = 0;
+        break;
     default:
-        return sizeof(uint32_t);
+        *(int *)out = 0;
     }
 }
 
-/* Unlike the single form, this gives zero where there is no answer. */
 CALL(cuPointerGetAttributes, 7000, INIT,
      (unsigned count, CUpointer_attribute *attributes, void **out, CUdeviceptr address),
      (count, attributes, out, address))
@@ -116,7 +129,7 @@ CALL(cuPointerGetAttributes, 7000, INIT,
         return CUDA_ERROR_INVALID_VALUE;
     for (unsigned i = 0; i < count; i++)
         if (do_cuPointerGetAttribute(out[i], attributes[i], address))
-            memset(out[i], 0, width_of(attributes[i]));
+            get_default(out[i], attributes[i], address);
     return CUDA_SUCCESS;
 }
 

@@ -84,7 +84,9 @@ STREAM_CALL(cuMemAllocFromPoolAsync, _ptsz, 11020, HEALTHY,
         return ANSWER(out, 0);
     if (stream_capture(stream))
         return graph_allocate(stream_capture(stream), size, pool->device, out);
-    result = range_allocate(SIM_CUDA_POOL, size, pool->device, &range);
+    result = captures_forbid_call();
+    if (!result)
+        result = range_allocate(SIM_CUDA_POOL, size, pool->device, &range);
     if (result)
         return result;
     range->pool = pool;

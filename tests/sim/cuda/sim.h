@@ -152,6 +152,7 @@ static inline bool is_host_kind(enum sim_cuda_kind kind)
 }
 
 struct range *range_holding(uint64_t address);
+struct range *range_usable(uint64_t address);
 struct range *range_at(uint64_t base, unsigned kinds); /* kinds has a bit for each that will do */
 struct range *range_add(enum sim_cuda_kind kind, uint64_t base, uint64_t size, int device);
 CUresult range_allocate(enum sim_cuda_kind kind, uint64_t size, int device, struct range **out);

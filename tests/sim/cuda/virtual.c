@@ -41,11 +41,10 @@ static bool is_location(const CUmemLocation *location)
                                   : location->type != CU_MEM_LOCATION_TYPE_INVALID;
 }
 
+/* A released handle stays good for as long as it is mapped. */
 static struct physical *physical_find(CUmemGenericAllocationHandle handle)
 {
-    struct physical *physical = (struct physical *)spans_overlap(handles, handle, 1);
-
-    return physical && physical->references ? physical : NULL;
+    return (struct physical *)spans_overlap(handles, handle, 1);
 }
 
 static uint64_t physical_create(uint64_t size, const CUmemAllocationProp *properties, int fd)
@@ -160,7 +159,7 @@ CALL(cuMemRelease, 10020, VIRTUAL_MEMORY, (CUmemGenericAllocationHandle handle),
 {
     struct physical *physical = physical_find(handle);
 
-    if (!physical)
+    if (!physical || !physical->references)
         return CUDA_ERROR_INVALID_VALUE;
     physical->references--;
     physical_collect(physical);
@@ -221,7 +220,7 @@ static CUresult map(uint64_t base, size_t size, size_t offset, struct physical *
         return CUDA_ERROR_INVALID_VALUE;
     if (offset || size != physical->size)
         return CUDA_ERROR_NOT_SUPPORTED;
-    /* Like the real driver, this never looks at where the reservation ends. */
+    /* Like the real driver, this does not look at where the reservation ends. */
     if (!spans_overlap(reservations, base, 1) || spans_overlap(ranges, base, size))
         return CUDA_ERROR_INVALID_VALUE;
 
@@ -291,7 +290,7 @@ CALL(cuMemSetAccess, 10020, VIRTUAL_MEMORY,
      (base, size, grants, count))
 {
     if (!grants_are_valid(grants, count) || !holds_whole_mappings(base, size) ||
-        !ranges_cover(base, size))
+        !spans_overlap(ranges, base, size))
         return CUDA_ERROR_INVALID_VALUE;
     for (struct range *range = NULL; (range = next_in(range, base, size));)
         grants_apply(grants, count, range->access);

@@ -32,7 +32,7 @@ CUresult work_drain(CUcontext context)
 
 /* Finds the bytes behind an address, and what this context may do with them. The hardware knows
  * nothing of a block's size: the rest of its granule is as good as the block. */
-static unsigned translate(CUcontext context, uint64_t address, char **bytes)
+static unsigned translate(CUcontext context, uint64_t address, bool copy_engine, char **bytes)
 {
     const struct range *range = (struct range *)spans_floor(ranges, address);
 
@@ -41,11 +41,13 @@ static unsigned translate(CUcontext context, uint64_t address, char **bytes)
             *bytes = physical_bytes(range->physical) + (address - range->span.base);
         else
             *bytes = is_host_kind(range->kind) ? (char *)address : granule_bytes(address);
+        if (copy_engine && !range->physical) /* a copy between devices needs no peer access */
+            return CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         return range_access(range, context);
     }
 
     struct range neighbour = {.kind = SIM_CUDA_DEVICE, .device = granule_packed_for(address)};
-    if (neighbour.device < 0)
+    if (neighbour.device < 0 || !spans_overlap(ranges, address / GRANULE * GRANULE, GRANULE))
         return CU_MEM_ACCESS_FLAGS_PROT_NONE;
     *bytes = granule_bytes(address);
     return range_access(&neighbour, context);
@@ -55,7 +57,7 @@ static unsigned translate(CUcontext context, uint64_t address, char **bytes)
 static char *touch(CUcontext context, uint64_t address, bool write, bool copy_engine)
 {
     char *bytes = NULL;
-    unsigned access = translate(context, address, &bytes);
+    unsigned access = translate(context, address, copy_engine, &bytes);
 
     if (access == CU_MEM_ACCESS_FLAGS_PROT_READWRITE || (access && !write))
         return bytes;
