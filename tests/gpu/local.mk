@@ -1,13 +1,45 @@
 # Tests for a real NVIDIA GPU. Those that need only the driver also run on the simulated one.
 if HAVE_CUDA
-check_PROGRAMS += tests/gpu/driver-behaviour
-TESTS += tests/gpu/driver-behaviour-simulated.py
+gpu_programs = tests/gpu/double-map tests/gpu/driver-behaviour tests/gpu/fault tests/gpu/guarded
+check_PROGRAMS += $(gpu_programs)
+TESTS += tests/gpu/simulated.py
 
-tests_gpu_driver_behaviour_SOURCES = tests/gpu/driver-behaviour.c tests/gpu/memory.h \
+tests_gpu_double_map_SOURCES = tests/gpu/double-map.c tests/gpu/memory.h
+tests_gpu_double_map_LDFLAGS = $(LINK_CUDA)
+tests_gpu_double_map_DEPENDENCIES = $(sim_cuda)
+
+tests_gpu_driver_behaviour_SOURCES = tests/gpu/driver-behaviour.c \
 	tests/gpu/faults.c tests/gpu/faults.h tests/gpu/spy.c tests/gpu/spy.h
 tests_gpu_driver_behaviour_CPPFLAGS = -D_GNU_SOURCE $(CUDA_CPPFLAGS)
 tests_gpu_driver_behaviour_LDFLAGS = -export-dynamic $(LINK_CUDA)
 tests_gpu_driver_behaviour_DEPENDENCIES = $(sim_cuda)
+
+tests_gpu_fault_SOURCES = tests/gpu/fault.c tests/gpu/faults.c
+tests_gpu_fault_LDFLAGS = $(LINK_CUDA)
+tests_gpu_fault_DEPENDENCIES = $(sim_cuda)
+
+tests_gpu_guarded_SOURCES = tests/gpu/guarded.c
+tests_gpu_guarded_LDFLAGS = $(LINK_CUDA)
+tests_gpu_guarded_DEPENDENCIES = $(sim_cuda)
+
+gpu-programs: all $(gpu_programs)
+
+check-gpu: gpu-programs
+	@FL_BUILD='$(abs_top_builddir)' NVCC='$(NVCC)' $(PYTHON) -B $(srcdir)/tests/gpu/run.py \
+		|| test $$? = 77
+else
+check-gpu:
+	@echo 'skipped: faultline was configured without CUDA'
 endif
 
-EXTRA_DIST += tests/gpu/driver-behaviour-simulated.py
+EXTRA_DIST += \
+	tests/gpu/harness.py \
+	tests/gpu/run.py \
+	tests/gpu/simulated.py \
+	tests/gpu/static-cudart.cu \
+	tests/gpu/test_clients.py \
+	tests/gpu/test_double_map.py \
+	tests/gpu/test_driver.py \
+	tests/gpu/test_faults.py \
+	tests/gpu/test_guard.py \
+	tests/gpu/workloads.py

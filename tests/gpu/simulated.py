@@ -1,0 +1,6 @@
+"""The part of `make check-gpu` that `make check` runs, on the simulated driver."""
+import sys
+
+import run
+
+sys.exit(run.main(["--simulated", "test_driver."]))
