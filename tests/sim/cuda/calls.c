@@ -24,12 +24,16 @@ void sim_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+void __lsan_ignore_object(const void *object) __attribute__((weak, visibility("default")));
+
 void *sim_new(size_t size)
 {
     void *memory = calloc(1, size);
 
     if (!memory)
         abort();
+    if (__lsan_ignore_object) /* a program need not destroy its modules and streams */
+        __lsan_ignore_object(memory);
     return memory;
 }
 

@@ -15,6 +15,8 @@
  *   - It runs the kernels of examples/cuda-kernels.h. Any other kernel does nothing.
  *   - IPC, pool and external imports get a range of the right size, but not the exporter's bytes.
  *   - Devices never run out of memory, but refuse any one request above 80 GiB.
+ *   - Its imports are bound when it is loaded. The real library binds them at their first call.
+ *   - A sanitizer's own ioctl hides the kernel driver, so no fault address is known under one.
  *   - A sticky error keeps to its context: a newly created one works.
  *   - A mapping may overrun its reservation by any length. A GPU allows it only sometimes.
  */

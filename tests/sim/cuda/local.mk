@@ -40,6 +40,17 @@ tests_sim_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 \
 	-Wl,-Bsymbolic -Wl,-z,now -Wl,-z,relro '-Wl,-rpath,$$ORIGIN' \
 	-Wl,tests/sim/cuda/.libs/libsim-nvidia.so
 tests_sim_cuda_libcuda_la_DEPENDENCIES = tests/sim/cuda/libsim-nvidia.la
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/sim/cuda/test-controls
+TESTS += tests/sim/cuda/test-controls
+tests_sim_cuda_test_controls_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS) -Wno-unused-parameter
+# The old kind of run path, which outranks a real driver in LD_LIBRARY_PATH.
+tests_sim_cuda_test_controls_LDFLAGS = $(LINK_CUDA) -Wl,--disable-new-dtags \
+	'-Wl,-rpath,$$ORIGIN/.libs'
+tests_sim_cuda_test_controls_LDADD = $(CMOCKA_LIBS)
+tests_sim_cuda_test_controls_DEPENDENCIES = $(sim_cuda)
+endif
 endif
 
 EXTRA_DIST += tests/sim/cuda/kernel.map
