@@ -7,12 +7,17 @@ libcli_la_LIBADD = libcommon.la $(LIBDW_LIBS) $(DEMANGLE_LIBS)
 libcli_la_SOURCES = \
 	src/cli/binary.c src/cli/binary.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/explain/hints.c src/cli/explain/hints.h \
+	src/cli/explain/moment.c src/cli/explain/moment.h \
+	src/cli/explain/question.c src/cli/explain/question.h \
+	src/cli/explain/scanner.c src/cli/explain/scanner.h \
 	src/cli/preload.c src/cli/preload.h \
 	src/cli/ranks.c src/cli/ranks.h \
 	src/cli/records.c src/cli/records.h \
 	src/cli/run.c \
 	src/cli/symbolize.c \
-	src/cli/symbolizer.c src/cli/symbolizer.h
+	src/cli/symbolizer.c src/cli/symbolizer.h \
+	src/cli/table.c src/cli/table.h
 
 bin_PROGRAMS += faultline
 faultline_CFLAGS = $(SRC_CFLAGS)

@@ -3,10 +3,10 @@
 #include "base/json.h"
 #include "base/options.h"
 #include "cli/command.h"
+#include "cli/table.h"
 
 #include <errno.h>
 #include <fts.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +16,7 @@ struct walk {
     void (*visit)(const struct fl_record *record, void *data);
     void *data;
     bool quiet;
-    void *seen; /* a tree of the identities of the processes visited */
+    struct fl_table seen;
     size_t visited, skipped;
 };
 
@@ -58,29 +58,13 @@ bool fl_is_record_name(const char *path)
     return dot && strcmp(dot, FL_RECORD_SUFFIX) == 0;
 }
 
-static int compare_identities(const void *a, const void *b)
-{
-    return (a > b) - (a < b);
-}
-
-static void keep(FL_UNUSED void *identity)
-{
-}
-
-/* Gathering twice, or naming a folder and its parent, must not count a process twice. */
-static bool is_first_copy(struct walk *walk, const struct fl_record *record)
+uint64_t fl_process_key(const struct fl_record *record)
 {
     const struct fl_header *header = record->header;
-    const char *host = fl_record_name(record, header->host);
-    uint64_t hash = fl_hash_bytes(host, strlen(host));
-    void *identity;
+    uint64_t hash = fl_mix_string(0, fl_record_name(record, header->host));
 
     hash = fl_mix(fl_mix(hash, (uint32_t)header->pid), (uint32_t)header->rank);
-    identity = (void *)(uintptr_t)fl_mix(fl_mix(hash, header->started), header->started_realtime);
-    if (tfind(identity, &walk->seen, compare_identities))
-        return false;
-    fl_need(tsearch(identity, &walk->seen, compare_identities));
-    return true;
+    return fl_mix(fl_mix(hash, header->started), header->started_realtime);
 }
 
 static void skip(struct walk *walk, const char *path, const char *why)
@@ -95,7 +79,8 @@ static void read_record(struct walk *walk, const char *path)
     struct fl_text why = {0};
 
     if (fl_record_open(&record, path, &why)) {
-        if (is_first_copy(walk, &record)) {
+        /* Gathering twice, or naming a folder and its parent, must not count a process twice. */
+        if (fl_table_mark(&walk->seen, fl_process_key(&record))) {
             walk->visit(&record, walk->data);
             fl_progress("records read", ++walk->visited);
         }
@@ -152,7 +137,7 @@ size_t fl_records_walk(struct fl_records *records,
     for (const FTSENT *entry; (entry = fts_read(tree));)
         read_entry(&walk, entry);
     fts_close(tree);
-    tdestroy(walk.seen, keep);
+    fl_table_free(&walk.seen);
     fl_progress_end();
     if (walk.skipped > MAX_NAMED && !walk.quiet)
         fl_say("skipped %zu more that cannot be read", walk.skipped - MAX_NAMED);

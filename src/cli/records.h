@@ -32,6 +32,9 @@ size_t fl_records_walk(struct fl_records *records,
 /* True if the name ends in FL_RECORD_SUFFIX. */
 bool fl_is_record_name(const char *path);
 
+/* Tells processes apart across hosts, reused pids and restarts. */
+uint64_t fl_process_key(const struct fl_record *record);
+
 /* "rank 3, pid 4120 on node1" */
 void fl_process_text(struct fl_text *text, const struct fl_record *record);
 

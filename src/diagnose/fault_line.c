@@ -36,6 +36,11 @@ static bool take(struct cursor *cursor, const char *phrase)
     return true;
 }
 
+bool fl_phrase_opens(const char *text, size_t size, const char *phrase)
+{
+    return take(&(struct cursor){text, text + size}, phrase);
+}
+
 /* Where the phrase starts, or NULL. */
 static const char *find(struct cursor cursor, const char *phrase)
 {

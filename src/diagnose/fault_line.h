@@ -22,4 +22,7 @@ struct fl_fault_line {
  */
 bool fl_fault_line_find(const char *text, size_t size, struct fl_fault_line *line);
 
+/* True if the text starts with the phrase, whatever blanks and line breaks either has. */
+bool fl_phrase_opens(const char *text, size_t size, const char *phrase);
+
 #endif

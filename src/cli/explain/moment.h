@@ -1,0 +1,28 @@
+/* Times as logs and people write them, and where they fall on a record's clock.
+ * For one thread.
+ */
+#ifndef FL_CLI_EXPLAIN_MOMENT_H
+#define FL_CLI_EXPLAIN_MOMENT_H
+
+#include "record/format.h"
+
+/* In nanoseconds. */
+struct fl_moment {
+    uint64_t time;       /* since 1970 or since boot; 0 is unknown */
+    uint64_t resolution; /* the true time may be this much later */
+    bool since_boot;
+    bool drifts; /* it is by the kernel log's clock, which nothing corrects */
+};
+
+/* These read the start of a string, and return what follows the time, or NULL if there is none. */
+const char *fl_moment_date(const char *text, struct fl_moment *moment);
+const char *fl_moment_seconds(const char *text, struct fl_moment *moment); /* "31543.449443" */
+
+/* The earliest and the latest that the moment can be, on a record's clock. */
+struct fl_interval {
+    uint64_t earliest, latest;
+};
+
+struct fl_interval fl_moment_in(const struct fl_moment *moment, const struct fl_header *header);
+
+#endif
