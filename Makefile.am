@@ -18,5 +18,6 @@ include src/local.mk
 include src/cli/local.mk
 include examples/local.mk
 include man/local.mk
+include scripts/local.mk
 include bench/local.mk
 include tests/local.mk
