@@ -11,9 +11,12 @@ libcommon_la_SOURCES = \
 	src/base/text.c src/base/text.h \
 	src/base/util.h \
 	src/diagnose/fault_line.c src/diagnose/fault_line.h \
-	src/diagnose/frames.h \
+	src/diagnose/fault_json.c src/diagnose/fault_text.c \
+	src/diagnose/advice.c src/diagnose/advice.h \
+	src/diagnose/frames.c src/diagnose/frames.h \
+	src/diagnose/launches.c src/diagnose/launches.h \
 	src/diagnose/names.c src/diagnose/names.h \
-	src/diagnose/render.h \
-	src/diagnose/verdict.h \
+	src/diagnose/render.h src/diagnose/render_finding.c src/diagnose/render_range.c \
+	src/diagnose/verdict.c src/diagnose/verdict.h \
 	src/record/format.h \
 	src/record/reader.c src/record/reader.h

@@ -61,6 +61,16 @@ const char *fl_finding_name(unsigned type)
     return NAME(names, type);
 }
 
+const char *fl_work_name(unsigned type)
+{
+    static const char *const names[] = {
+        [FL_WORK_KERNEL] = "kernel", [FL_WORK_GRAPH] = "graph",       [FL_WORK_COPY] = "copy",
+        [FL_WORK_FILL] = "fill",     [FL_WORK_LIST] = "command-list",
+    };
+
+    return fl_work_is_wait(type) ? "wait" : NAME(names, type);
+}
+
 const char *fl_route_name(unsigned route)
 {
     static const char *const names[FL_ROUTE_COUNT] = {"linked", "dlsym", "resolver"};

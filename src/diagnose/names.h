@@ -11,6 +11,7 @@ const char *fl_platform_name(unsigned platform); /* "cuda" */
 const char *fl_kind_name(unsigned kind);         /* "device", as JSON has it */
 const char *fl_kind_phrase(unsigned kind);       /* "device memory", as a sentence has it */
 const char *fl_finding_name(unsigned type);      /* "double-map" */
+const char *fl_work_name(unsigned type);         /* "kernel" */
 const char *fl_route_name(unsigned route);       /* "dlsym" */
 
 struct fl_words fl_device_name(unsigned platform, int device);     /* "cuda:0"; "cuda" for none */

@@ -22,6 +22,20 @@ void fl_finding_json(struct fl_text *text, const struct fl_source *source,
 void fl_range_text(struct fl_text *text, const struct fl_source *source,
                    const struct fl_range *range);
 
+const char *fl_birth_verb(const struct fl_range *range);  /* "allocated", "mapped" */
+const char *fl_end_verb(const struct fl_range *range);    /* "freed", "unmapped" */
+const char *fl_free_policy(const struct fl_range *range); /* "blocking"; NULL if none */
+
+/* "VERB by CALL at", and the stack. */
+void fl_site_text(struct fl_text *text, const struct fl_source *source, const char *verb,
+                  const struct fl_site *site, int indent);
+
+/* A call that failed, as the history holds it. The JSON is null if the serial is 0. */
+void fl_failure_text(struct fl_text *text, const struct fl_source *source,
+                     const struct fl_range *failure);
+void fl_failure_json(struct fl_text *text, const char *key, const struct fl_source *source,
+                     const struct fl_range *failure);
+
 /* "allocated by cuMemAlloc at" and the stack; then the same for its end, if it has ended. */
 void fl_life_text(struct fl_text *text, const struct fl_source *source,
                   const struct fl_range *range, int indent);

@@ -65,6 +65,19 @@ struct fl_diagnosis {
     struct fl_launches since;      /* launched after that; without such a moment, the latest */
 };
 
+/* When the blamed range stopped being usable: its end, eviction or destruction. 0 if it never did.
+ */
+static inline uint64_t fl_diagnosis_turning_point(const struct fl_diagnosis *diagnosis)
+{
+    const struct fl_range *range = &diagnosis->range;
+    bool evicted = diagnosis->verdict == FL_VERDICT_NOT_RESIDENT && range->evicted;
+
+    if (range->state == FL_STATE_ENDED || evicted ||
+        diagnosis->verdict == FL_VERDICT_DANGLING_MAPPING)
+        return range->changed.time;
+    return 0;
+}
+
 /* Judges the page as it was at fault->noticed.time. What the fault leaves unknown (its time,
  * device or access) is taken from the record's own fault on that page, or one without an address.
  * With neither, the page is judged as the record leaves it. The result is large: keep it off

@@ -175,6 +175,9 @@ enum fl_frame_type {
     FL_FRAME_KERNEL, /* in symbols alone. where: a kernel's mangled name */
 };
 
+/* Of one stack: the deepest native one, and as many Python frames. */
+#define FL_MAX_FRAMES 256
+
 struct fl_frame {
     uint64_t offset : 56;
     uint64_t type : 8;
@@ -289,6 +292,11 @@ struct fl_fault {
     uint8_t touch;          /* enum fl_touch */
     char detail[63];        /* such as "a misaligned access"; may lack its terminator if damaged */
 };
+
+static inline bool fl_fault_has_address(const struct fl_fault *fault)
+{
+    return fault->type == FL_FAULT_PAGE || fault->type == FL_FAULT_BYTE;
+}
 
 /* Host memory of the process that is neither a device's nor inaccessible. */
 struct fl_region {
