@@ -1,4 +1,6 @@
 # The simulated Level Zero driver; control.h is its manual.
+.PHONY: sim
+
 if HAVE_ZE
 check_LTLIBRARIES += tests/sim/ze/libze_sim.la
 tests_sim_ze_libze_sim_la_SOURCES = \
@@ -24,7 +26,6 @@ tests_sim_ze_libze_sim_la_CFLAGS = $(AM_CFLAGS) -Wno-unused-parameter -fvisibili
 # libtool makes a shared library only when it is given an -rpath.
 tests_sim_ze_libze_sim_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodelete
 
-.PHONY: sim
 sim: tests/sim/ze/libze_sim.la
 
 if HAVE_CMOCKA
