@@ -14,6 +14,7 @@ enum {
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int fl_run_main(int argc, char **argv);
+int fl_explain_main(int argc, char **argv);
 int fl_symbolize_main(int argc, char **argv);
 
 /* The subcommand that is running, or NULL. */

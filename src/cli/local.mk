@@ -7,10 +7,15 @@ libcli_la_LIBADD = libcommon.la $(LIBDW_LIBS) $(DEMANGLE_LIBS)
 libcli_la_SOURCES = \
 	src/cli/binary.c src/cli/binary.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/explain/answer.c src/cli/explain/answer.h \
+	src/cli/explain/explain.c \
 	src/cli/explain/hints.c src/cli/explain/hints.h \
+	src/cli/explain/judge.c src/cli/explain/judge.h \
 	src/cli/explain/moment.c src/cli/explain/moment.h \
+	src/cli/explain/print.c \
 	src/cli/explain/question.c src/cli/explain/question.h \
 	src/cli/explain/scanner.c src/cli/explain/scanner.h \
+	src/cli/explain/search.c src/cli/explain/search.h \
 	src/cli/preload.c src/cli/preload.h \
 	src/cli/ranks.c src/cli/ranks.h \
 	src/cli/records.c src/cli/records.h \
@@ -26,3 +31,5 @@ faultline_SOURCES = src/cli/main.c
 
 # Configuring again may have moved libdir.
 $(libcli_la_OBJECTS): config.status
+
+EXTRA_DIST += docs/explain.md

@@ -9,6 +9,7 @@ static const struct command {
     const char *summary; /* NULL keeps it out of the help */
 } commands[] = {
     {"run", fl_run_main, "run a program with the layer preloaded"},
+    {"explain", fl_explain_main, "explain a fault from its address, a log or the records"},
     {"symbolize", fl_symbolize_main, NULL},
 };
 

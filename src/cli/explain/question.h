@@ -34,11 +34,6 @@ struct fl_questions {
 bool fl_questions_add(struct fl_questions *questions, const struct fl_question *question);
 void fl_questions_free(struct fl_questions *questions);
 
-static inline bool fl_has_address(const struct fl_fault *fault)
-{
-    return fault->type == FL_FAULT_PAGE || fault->type == FL_FAULT_BYTE;
-}
-
 /* Tells apart what faults are: their types, addresses and details. */
 uint64_t fl_fault_key(const struct fl_fault *fault);
 

@@ -1,0 +1,321 @@
+/* faultline explain: input -> questions -> search -> answers. */
+#include "base/options.h"
+#include "cli/command.h"
+#include "cli/explain/answer.h"
+#include "cli/explain/scanner.h"
+#include "cli/symbolizer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    EXIT_NO_FAULT = 1
+};
+
+struct request {
+    struct fl_records records;
+    struct fl_questions questions;
+    struct fl_filter filter;
+    bool json, all_frames;
+    size_t input_count;
+    const char *input; /* the latest */
+    uint64_t input_size;
+};
+
+static int help(void)
+{
+    puts("Usage: faultline explain [OPTION...] [ADDRESS | LOGFILE | -]...\n"
+         "\n"
+         "Says what a faulting address was, who allocated it and who freed it, from the\n"
+         "records that 'faultline run' left. Give it an address, a job's output or the\n"
+         "kernel's log as they are ('-' is standard input), or nothing, for every fault\n"
+         "that the records hold.\n"
+         "\n"
+         "  faultline explain --dir records job.log\n"
+         "  dmesg | faultline explain -\n"
+         "  faultline explain --rank 3 0x7f2f_cca58000\n"
+         "\n"
+         "Options:\n" FL_RECORDS_HELP
+         "  --json          one object per line, for each fault and process\n"
+         "  --all-frames    also show the frames of drivers, runtimes and frameworks\n"
+         "\n"
+         "A rank, host, pid or time in the log narrows the search, and so do these:\n"
+         "  --rank LIST     only these ranks, like 3 or 0,8-15\n"
+         "  --host NAME     only this host\n"
+         "  --pid PID       only this process\n"
+         "  --time TIME     only processes that ran at that time: '2025-08-31 07:06:03',\n"
+         "                  or seconds since 1970, or since boot as in dmesg\n"
+         "\n"
+         "The exit status is 0 if a fault was explained, 1 if the input holds none, and 2\n"
+         "for bad usage, bad input or no records.");
+    return 0;
+}
+
+static int32_t parse_pid(const char *text)
+{
+    char *end;
+    long long pid = strtoll(text, &end, 10);
+
+    if (*end || pid <= 0 || pid > INT32_MAX)
+        fl_usage_error("bad value '%.64s' for --pid: it takes a number above 0", text);
+    return (int32_t)pid;
+}
+
+static struct fl_moment parse_time(const char *text)
+{
+    struct fl_moment moment;
+    const char *rest = fl_moment_date(text, &moment);
+
+    if (!rest)
+        rest = fl_moment_seconds(text + (*text == '@'), &moment);
+    if (!rest || *rest || !moment.time)
+        fl_usage_error("bad value '%.64s' for --time: it takes a date like '2025-08-31 07:06:03', "
+                       "or seconds since 1970 or since boot",
+                       text);
+    return moment;
+}
+
+/* Returns false for --help. */
+static bool parse_flags(struct request *request, int argc, char **argv)
+{
+    static const struct option flags[] = {
+        {"dir", required_argument, NULL, 'd'},
+        {"json", no_argument, NULL, 'j'},
+        {"all-frames", no_argument, NULL, 'a'},
+        {"rank", required_argument, NULL, 'r'},
+        {"host", required_argument, NULL, 'H'},
+        {"pid", required_argument, NULL, 'p'},
+        {"time", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+
+    for (int flag; (flag = fl_next_flag(argc, argv, ":d:h", flags)) != -1;) {
+        switch (flag) {
+        case 'd':
+            fl_records_add(&request->records, optarg);
+            break;
+        case 'j':
+            request->json = true;
+            break;
+        case 'a':
+            request->all_frames = true;
+            break;
+        case 'r':
+            if (fl_ranks_hold(optarg, 0) < 0)
+                fl_usage_error("bad value '%.64s' for --rank: it takes a list like 0,8-15", optarg);
+            request->filter.ranks = optarg;
+            break;
+        case 'H':
+            request->filter.host = optarg;
+            break;
+        case 'p':
+            request->filter.pid = parse_pid(optarg);
+            break;
+        case 't':
+            request->filter.moment = parse_time(optarg);
+            break;
+        default:
+            return false;
+        }
+    }
+    return true;
+}
+
+static _Noreturn void too_many(const char *name)
+{
+    fl_die("%s has more different faults than the limit of %d: give a part of it", name,
+           FL_MAX_QUESTIONS);
+}
+
+/* These would pass for logs without a fault. */
+static void refuse_packed(const char *name, const char *bytes, size_t size)
+{
+    static const struct {
+        const char *magic, *advice;
+    } kinds[] = {
+        {"\x1f\x8b\x08", "compressed: pipe it through zcat into 'faultline explain -'"},
+        {"\xfd\x37zXZ", "compressed: pipe it through xzcat into 'faultline explain -'"},
+        {"\x28\xb5\x2f\xfd", "compressed: pipe it through zstdcat into 'faultline explain -'"},
+        {"BZh91AY", "compressed: pipe it through bzcat into 'faultline explain -'"},
+        {"PK\x03\x04", "a zip archive: unpack it first"},
+        {FL_RECORD_MAGIC, "a record, not a log: name it with --dir"},
+    };
+
+    for (size_t i = 0; i < FL_COUNT(kinds); i++)
+        if (size >= strlen(kinds[i].magic) &&
+            memcmp(bytes, kinds[i].magic, strlen(kinds[i].magic)) == 0)
+            fl_die("%s is %s", name, kinds[i].advice);
+}
+
+static void scan_log(struct request *request, const char *name, int fd)
+{
+    struct fl_scanner *scanner = fl_scanner_new(&request->questions);
+    char bytes[64 * FL_KIB];
+    uint64_t total = 0;
+
+    for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) != 0; total += (uint64_t)size) {
+        if (size < 0)
+            fl_die("cannot read %s: %s", name, strerror(errno));
+        if (total == 0)
+            refuse_packed(name, bytes, (size_t)size);
+        if (!fl_scanner_feed(scanner, bytes, (size_t)size))
+            too_many(name);
+        if (total >= FL_MIB)
+            fl_progress("MiB of log read", total / FL_MIB);
+    }
+    if (!fl_scanner_finish(scanner))
+        too_many(name);
+    request->input_size += total;
+}
+
+/* An address, or a line of a log that was pasted in quotes. */
+static bool read_typed(struct request *request, const char *word)
+{
+    struct fl_question question = {.origin = FL_ORIGIN_TYPED};
+    size_t before = request->questions.count;
+    struct fl_scanner *scanner;
+
+    if (fl_address_parse(word, &question.fault)) {
+        if (!fl_questions_add(&request->questions, &question))
+            too_many("the command line");
+        return true;
+    }
+    scanner = fl_scanner_new(&request->questions);
+    fl_scanner_feed(scanner, word, strlen(word));
+    if (!fl_scanner_finish(scanner))
+        too_many("the command line");
+    return request->questions.count > before;
+}
+
+static void read_argument(struct request *request, const char *word)
+{
+    struct stat status;
+    int fd, error;
+
+    if (fl_is_record_name(word) || (stat(word, &status) == 0 && S_ISDIR(status.st_mode))) {
+        fl_records_add(&request->records, word);
+        return;
+    }
+    request->input_count++;
+    request->input = strcmp(word, "-") == 0 ? "standard input" : word;
+    if (request->input != word) {
+        scan_log(request, request->input, STDIN_FILENO);
+        return;
+    }
+    fd = open(word, O_RDONLY | O_CLOEXEC);
+    error = errno;
+    if (fd >= 0) {
+        scan_log(request, word, fd);
+        close(fd);
+    } else if (!read_typed(request, word)) {
+        fl_die("'%.200s' is not a 64-bit address, and cannot be read as a file: %s", word,
+               strerror(error));
+    }
+}
+
+static bool is_about_others(const struct fl_filter *filter, const struct fl_hints *hints)
+{
+    return (filter->ranks && (hints->given & FL_HINT_RANK) &&
+            fl_ranks_hold(filter->ranks, hints->rank) != 1) ||
+           (filter->host && (hints->given & FL_HINT_HOST) &&
+            !fl_same_host(filter->host, hints->host));
+}
+
+/* With --rank or --host, leaves out the faults of others; unless that is all of them, for then the
+ * flag is there to overrule the log.
+ */
+static void apply_filter(const struct fl_filter *filter, struct fl_questions *questions)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < questions->count; i++) {
+        struct fl_question *question = &questions->items[i];
+
+        if (filter->moment.time) {
+            question->hints.moment = filter->moment;
+            question->hints.given |= FL_HINT_TIME;
+        }
+        if (!is_about_others(filter, &question->hints))
+            questions->items[kept++] = *question;
+    }
+    if (kept)
+        questions->count = kept;
+}
+
+static int no_fault_in_input(const struct request *request)
+{
+    const char *name = request->input_count == 1 ? request->input : "the input";
+
+    if (request->input_size == 0)
+        fl_say("no fault in %s: it is empty", name);
+    else
+        fl_say("no GPU fault in %s: it has no driver's fault line, no report of the layer and no "
+               "error such as an illegal memory access",
+               name);
+    fl_say("without an input, 'faultline explain' shows the faults that the records hold");
+    return EXIT_NO_FAULT;
+}
+
+static int print(const struct request *request, const struct fl_search *search,
+                 struct fl_resolver *symbolizer)
+{
+    struct fl_source source = {.resolver = symbolizer, .all_frames = request->all_frames};
+    struct fl_answers answers;
+    int status = EXIT_NO_FAULT;
+
+    fl_answers_choose(&answers, search);
+    if (answers.count) {
+        status = (request->json ? fl_answers_json : fl_answers_text)(&answers, source)
+                     ? 0
+                     : FL_EXIT_TROUBLE;
+    } else {
+        fl_say("no fault is recorded in the %zu record%s", search->record_count,
+               search->record_count == 1 ? "" : "s");
+        fl_say("give an address or a log to look up, as in 'dmesg | faultline explain -'");
+    }
+    fl_answers_free(&answers);
+    return status;
+}
+
+static int answer(struct request *request)
+{
+    struct fl_resolver *symbolizer = fl_symbolizer_new();
+    struct fl_search search = {.records = &request->records,
+                               .questions = &request->questions,
+                               .filter = request->filter,
+                               .resolver = request->json ? NULL : symbolizer};
+    int status;
+
+    apply_filter(&request->filter, &request->questions);
+    status = fl_search_run(&search) ? print(request, &search, symbolizer) : FL_EXIT_TROUBLE;
+    fl_search_free(&search);
+    fl_symbolizer_free(symbolizer);
+    return status;
+}
+
+int fl_explain_main(int argc, char **argv)
+{
+    static const struct fl_question everything = {.origin = FL_ORIGIN_NONE,
+                                                  .fault.type = FL_FAULT_NO_ADDRESS};
+    struct request request = {0};
+    int status;
+
+    if (parse_flags(&request, argc, argv)) {
+        while (optind < argc)
+            read_argument(&request, argv[optind++]);
+        if (!request.input_count)
+            fl_questions_add(&request.questions, &everything);
+        status = request.questions.count ? answer(&request) : no_fault_in_input(&request);
+    } else {
+        status = help();
+    }
+    fl_questions_free(&request.questions);
+    fl_records_free(&request.records);
+    return status;
+}

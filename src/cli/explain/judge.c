@@ -1,0 +1,127 @@
+#include "cli/explain/judge.h"
+
+#include <string.h>
+
+uint64_t fl_page_key(uint64_t address)
+{
+    return (address << 16 >> 16) / FL_FAULT_PAGE_SIZE;
+}
+
+bool fl_judge_wants(const struct fl_question *question, unsigned met, const struct fl_fault *fault)
+{
+    const struct fl_fault *asked = &question->fault;
+
+    if (asked->platform && fault->platform && asked->platform != fault->platform)
+        return false;
+    /* Launchers interleave lines, so a report's pid is surer than the address after it. */
+    if (fl_fault_has_address(asked))
+        return question->origin == FL_ORIGIN_REPORT && (met & FL_HINT_PID);
+    if (question->origin != FL_ORIGIN_DRIVER)
+        return true;
+    return fault->type == FL_FAULT_OTHER &&
+           ((met & (FL_HINT_RANK | FL_HINT_PID)) ||
+            strncmp(fault->detail, asked->detail, sizeof asked->detail) == 0);
+}
+
+static bool recorded_page(const struct fl_record *record, uint64_t address)
+{
+    struct fl_cursor cursor = fl_record_list(record, FL_LIST_FAULTS);
+
+    for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));)
+        if (fl_fault_has_address(fault) && fault->address >> 12 == address >> 12)
+            return true;
+    return false;
+}
+
+/* A process that never noticed the fault went on, and may have freed or reused the address. */
+static void judge_at(const struct fl_record *record, const struct fl_moment *moment,
+                     struct fl_match *match, struct fl_diagnosis *diagnosis)
+{
+    struct fl_fault fault = match->fault;
+    struct fl_diagnosis then;
+
+    fault.noticed.time = fl_moment_in(moment, record->header).latest;
+    fl_diagnose(record, &fault, &then);
+    if (!then.range.serial ||
+        (then.verdict == diagnosis->verdict && then.range.serial == diagnosis->range.serial))
+        return;
+    match->fault = fault;
+    match->timed = true;
+    match->final_verdict = diagnosis->verdict;
+    *diagnosis = then;
+}
+
+unsigned fl_judge(const struct fl_record *record, const struct fl_question *question,
+                  struct fl_match *match, struct fl_diagnosis *diagnosis)
+{
+    unsigned evidence = 0;
+
+    match->fault = question->fault;
+    fl_diagnose(record, &match->fault, diagnosis);
+    if (!fl_fault_has_address(&question->fault))
+        return 0;
+    /* A question has no time, so this is that of a fault in the record. */
+    if (diagnosis->fault.noticed.time)
+        evidence |= FL_EVIDENCE_FAULTED;
+    else if (match->met & FL_HINT_TIME)
+        judge_at(record, &question->hints.moment, match, diagnosis);
+    if (recorded_page(record, diagnosis->fault.address))
+        evidence |= FL_EVIDENCE_RECORDED | FL_EVIDENCE_KNOWS;
+    if (diagnosis->range.serial && diagnosis->verdict != FL_VERDICT_OUT_OF_BOUNDS)
+        evidence |= FL_EVIDENCE_HOLDS;
+    /* Null is null in every process, so it points to one only if that one faulted. */
+    if (diagnosis->verdict != FL_VERDICT_UNTRACKED &&
+        (diagnosis->verdict != FL_VERDICT_NULL_POINTER || (evidence & FL_EVIDENCE_FAULTED)))
+        evidence |= FL_EVIDENCE_KNOWS;
+    return evidence;
+}
+
+uint64_t fl_ipc_key(const struct fl_record *record, const struct fl_range *range)
+{
+    uint64_t key = fl_mix_string(range->link, fl_record_string(record, record->header->host));
+
+    return fl_mix(key, range->platform);
+}
+
+static uint64_t mix_site(uint64_t key, const struct fl_source *source, const struct fl_site *site)
+{
+    struct fl_place place;
+
+    key = fl_mix_string(key, fl_record_string(source->record, site->call));
+    if (!fl_stack_call_site(source, site->stack, &place))
+        return key;
+    key = fl_mix_string(key, place.location.function);
+    if (place.location.line)
+        return fl_mix(fl_mix_string(key, place.location.file), place.location.line);
+    /* Nodes may hold their copies of a program in different folders. */
+    return fl_mix(fl_mix_string(key, place.module ? basename(place.module) : NULL), place.offset);
+}
+
+static uint64_t likeness(const struct fl_source *source, const struct fl_diagnosis *diagnosis)
+{
+    const struct fl_fault *fault = &diagnosis->fault;
+    uint64_t key = fl_mix(diagnosis->verdict, diagnosis->own);
+
+    key = fl_mix(key, fl_hash_bytes(fault->detail, strnlen(fault->detail, sizeof fault->detail)));
+    if (diagnosis->range.serial)
+        return mix_site(mix_site(key, source, &diagnosis->range.born), source,
+                        &diagnosis->range.changed);
+    return fault->noticed.call ? mix_site(key, source, &fault->noticed)
+                               : fl_mix(key, fault->address);
+}
+
+void fl_judge_keys(const struct fl_source *source, const struct fl_diagnosis *diagnosis,
+                   struct fl_match *match)
+{
+    const struct fl_range *range = &diagnosis->range;
+
+    match->noticed = match->timed ? 0 : diagnosis->fault.noticed.time;
+    match->key = fl_mix(fl_process_key(source->record), fl_fault_key(&diagnosis->fault));
+    match->key = fl_mix(match->key, match->timed ? range->serial : match->noticed);
+    if (source->resolver)
+        match->likeness = likeness(source, diagnosis);
+    if (range->serial && range->link && !(range->flags & (FL_RANGE_EXPORTED | FL_RANGE_ORDERED))) {
+        match->import_key = fl_ipc_key(source->record, range);
+        match->import_time = range->born.time;
+    }
+}

@@ -1,0 +1,360 @@
+/* Prints answers. The search kept no record open, so each is read and diagnosed again. */
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/explain/answer.h"
+#include "cli/ranks.h"
+#include "diagnose/render.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MAX_ADDRESSES 8 /* that a group lists */
+
+struct printer {
+    const struct fl_answers *answers;
+    bool json;
+    struct fl_text out;
+
+    /* The answer at hand. */
+    const struct fl_answer *answer;
+    struct fl_record record;
+    struct fl_source source;
+    struct fl_diagnosis diagnosis;
+};
+
+static bool reopen(struct fl_record *record, const struct fl_process *process)
+{
+    struct fl_text why = {0};
+    bool opened = fl_record_open(record, process->path, &why);
+
+    if (!opened)
+        fl_say("skipping %s: %s", process->path, (char *)fl_need(why.data));
+    fl_text_free(&why);
+    return opened;
+}
+
+/* An answer that is about no process is what an empty record gives. */
+static bool open_answer(struct printer *printer, const struct fl_answer *answer)
+{
+    static const struct fl_header empty = {.rank = -1};
+    const struct fl_match *match = answer->match;
+
+    printer->answer = answer;
+    printer->record = (struct fl_record){.header = &empty, .size = sizeof empty};
+    printer->source.record = &printer->record;
+    if (match && !reopen(&printer->record, &printer->answers->search->processes[match->process]))
+        return false;
+    fl_diagnose(&printer->record, match ? &match->fault : &answer->question->fault,
+                &printer->diagnosis);
+    return true;
+}
+
+static void close_answer(struct printer *printer)
+{
+    fl_print(&printer->out);
+    if (printer->answer->match)
+        fl_record_close(&printer->record);
+}
+
+/* A line of the report, or an element of "search_notes". */
+static FL_PRINTF(2, 3) void note(struct printer *printer, const char *format, ...)
+{
+    struct fl_text text = {0};
+    va_list args;
+
+    va_start(args, format);
+    fl_text_vadd(&text, format, args);
+    va_end(args);
+    if (printer->json)
+        fl_json_string(&printer->out, NULL, text.data);
+    else
+        fl_text_add(&printer->out, "  note: %s\n", (char *)fl_need(text.data));
+    fl_text_free(&text);
+}
+
+static unsigned ignored_hints(const struct fl_answer *answer)
+{
+    return answer->question->hints.given & ~(answer->match ? answer->match->met : answer->fit->met);
+}
+
+static bool is_ambiguous(const struct fl_answer *answer)
+{
+    return answer->match && answer->fit->process_count > 1 &&
+           answer->question->origin != FL_ORIGIN_NONE;
+}
+
+static const char *mismatch(const struct fl_answer *answer, enum fl_hint hint)
+{
+    return answer->fit->met & hint ? "fits only another record" : "matches no record";
+}
+
+static void note_hints(struct printer *printer)
+{
+    const struct fl_answer *answer = printer->answer;
+    const struct fl_hints *hints = &answer->question->hints;
+    unsigned ignored = ignored_hints(answer);
+
+    if (ignored & FL_HINT_RANK)
+        note(printer, "ignored the log's rank %d, which %s", hints->rank,
+             mismatch(answer, FL_HINT_RANK));
+    if (ignored & FL_HINT_HOST)
+        note(printer, "ignored the log's host %s, which %s", hints->host,
+             mismatch(answer, FL_HINT_HOST));
+    if (ignored & FL_HINT_PID)
+        note(printer, "ignored the log's pid %d, which %s%s", hints->pid,
+             mismatch(answer, FL_HINT_PID),
+             answer->question->origin == FL_ORIGIN_DRIVER ? " (a container has pids of its own)"
+                                                          : "");
+    if (ignored & FL_HINT_TIME)
+        note(printer, "ignored the log's time, at which %s",
+             answer->match ? "this process was not running" : "no such process was running");
+}
+
+static void add_notes(struct printer *printer)
+{
+    const struct fl_answer *answer = printer->answer;
+    const struct fl_fit *fit = answer->fit;
+    bool recorded = fit->score & FL_EVIDENCE_RECORDED;
+
+    note_hints(printer);
+    if (!answer->match)
+        note(printer, "none of the %zu processes searched %s; choose one with --rank or --pid",
+             fit->process_count,
+             fl_fault_has_address(&answer->question->fault) ? "knows this address"
+                                                            : "recorded such a fault");
+    if (is_ambiguous(answer))
+        note(printer, "several processes fit: %zu %s; narrow with --rank, --host, --pid or --time",
+             fit->process_count, recorded ? "recorded such a fault" : "know this address");
+    if (!recorded && fit->witness)
+        note(printer, "another process recorded a fault on this page: %s",
+             printer->answers->search->processes[fit->witness - 1].path);
+    if (answer->match && answer->match->timed)
+        note(printer, "judged at the time given; by the end of the record it would be %s",
+             fl_verdict_name(answer->match->final_verdict));
+    if (answer->match && answer->match->import_key && !answer->exporter)
+        note(printer, "another process exported this memory, but its record is not among these");
+}
+
+static bool freed_before_fault(const struct printer *printer, const struct fl_range *range)
+{
+    uint64_t fault_time = printer->diagnosis.fault.noticed.time;
+
+    return range->state == FL_STATE_ENDED && (!fault_time || range->changed.time <= fault_time);
+}
+
+/* Both processes are on one host, so their times are by one clock. */
+static void exporter_text(struct printer *printer, const struct fl_source *source,
+                          const struct fl_range *range)
+{
+    uint64_t fault_time = printer->diagnosis.fault.noticed.time;
+    struct fl_text *out = &printer->out;
+
+    fl_text_add(out, "  exported by ");
+    fl_process_text(out, source->record);
+    if (range->state != FL_STATE_ENDED)
+        fl_text_add(out, ", which had not freed it:\n");
+    else if (!fault_time)
+        fl_text_add(out, ", which has freed it:\n");
+    else if (freed_before_fault(printer, range))
+        fl_text_add(out, ", which freed it %s before the fault:\n",
+                    fl_duration(fault_time - range->changed.time).s);
+    else
+        fl_text_add(out, ", which freed it only after the fault:\n");
+    fl_text_add(out, "    ");
+    fl_range_text(out, source, range);
+    fl_text_add(out, "\n");
+    fl_life_text(out, source, range, 4);
+    fl_text_add(out, "    record: %s\n", source->record->path);
+}
+
+static void exporter_json(struct printer *printer, const struct fl_source *source,
+                          const struct fl_range *range)
+{
+    struct fl_text *out = &printer->out;
+
+    fl_json_open(out, "exporter", '{');
+    fl_process_json(out, source->record);
+    fl_json_string(out, "record", source->record->path);
+    fl_json_bool(out, "freed", freed_before_fault(printer, range));
+    fl_range_json(out, "range", source, range);
+    fl_life_json(out, source, range);
+    fl_json_close(out, '}');
+}
+
+static void add_exporter(struct printer *printer)
+{
+    const struct fl_exporter *exporter = printer->answer->exporter;
+    struct fl_source source = printer->source;
+    struct fl_record record;
+
+    if (!exporter || !reopen(&record, &exporter->process))
+        return;
+    source.record = &record;
+    (printer->json ? exporter_json : exporter_text)(printer, &source, &exporter->range);
+    fl_record_close(&record);
+}
+
+static void answer_json(struct printer *printer)
+{
+    const struct fl_answer *answer = printer->answer;
+    struct fl_text *out = &printer->out;
+
+    fl_json_open(out, NULL, '{');
+    if (answer->match) {
+        fl_process_json(out, &printer->record);
+    } else {
+        fl_json_null(out, "pid");
+        fl_json_null(out, "rank");
+        fl_json_null(out, "host");
+    }
+    fl_diagnosis_json(out, &printer->source, &printer->diagnosis);
+    add_exporter(printer);
+    fl_json_uint(out, "candidates", is_ambiguous(answer) ? answer->fit->process_count : 1);
+    fl_json_open(out, "search_notes", '[');
+    add_notes(printer);
+    fl_json_close(out, ']');
+    fl_json_close(out, '}');
+    fl_text_add(out, "\n");
+}
+
+size_t fl_answers_json(const struct fl_answers *answers, struct fl_source source)
+{
+    struct printer printer = {.answers = answers, .json = true, .source = source};
+    size_t printed = 0;
+
+    for (size_t i = 0; i < answers->count; i++) {
+        if (!open_answer(&printer, &answers->items[i]))
+            continue;
+        answer_json(&printer);
+        close_answer(&printer);
+        printed++;
+    }
+    fl_text_free(&printer.out);
+    return printed;
+}
+
+/* The indexes of equal answers. The first is the one that is shown. */
+struct group {
+    const size_t *members;
+    size_t count;
+};
+
+static uint64_t group_key(const struct fl_answers *answers, size_t index)
+{
+    const struct fl_answer *answer = &answers->items[index];
+    const struct fl_exporter *exporter = answer->exporter;
+    uint64_t key;
+
+    if (!answer->match)
+        return index;
+    key = fl_mix(fl_mix(answer->match->likeness, is_ambiguous(answer)), ignored_hints(answer));
+    key = fl_mix(fl_mix(key, answer->match->timed), exporter ? exporter->range.state : 0);
+    /* Whoever types two addresses wants two reports. */
+    return answer->question->origin == FL_ORIGIN_TYPED
+               ? fl_mix(key, answer->question->fault.address)
+               : key;
+}
+
+/* Names the group's processes, and returns how many they are. */
+static size_t processes_text(struct printer *printer, struct group group)
+{
+    struct fl_ranks ranks = {0};
+    struct fl_table seen = {0};
+    size_t count;
+
+    for (size_t i = 0; i < group.count; i++) {
+        size_t index = printer->answers->items[group.members[i]].match->process;
+        const struct fl_process *process = &printer->answers->search->processes[index];
+
+        if (fl_table_mark(&seen, process->key))
+            fl_ranks_add(&ranks, process->rank, process->pid);
+    }
+    count = ranks.count;
+    if (count == 1)
+        fl_process_text(&printer->out, &printer->record);
+    else
+        fl_ranks_text(&printer->out, &ranks);
+    fl_text_add(&printer->out, ": ");
+    fl_table_free(&seen);
+    fl_ranks_free(&ranks);
+    return count;
+}
+
+static void addresses_text(struct printer *printer, struct group group)
+{
+    struct fl_table seen = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < group.count; i++) {
+        const struct fl_fault *fault = &printer->answers->items[group.members[i]].match->fault;
+
+        if (!fl_fault_has_address(fault) || !fl_table_mark(&seen, fault->address) || i == 0)
+            continue;
+        if (count++ < MAX_ADDRESSES)
+            fl_text_add(&printer->out, "%s0x%" PRIx64, count == 1 ? "  the same at " : ", ",
+                        fault->address);
+    }
+    if (count > MAX_ADDRESSES)
+        fl_text_add(&printer->out, " and %zu more", count - MAX_ADDRESSES);
+    if (count)
+        fl_text_add(&printer->out, "\n");
+    fl_table_free(&seen);
+}
+
+static void diagnosis_text(struct printer *printer)
+{
+    struct fl_text report = {0};
+    size_t headline;
+
+    fl_diagnosis_text(&report, &printer->source, &printer->diagnosis);
+    headline = strcspn(fl_need(report.failed ? NULL : report.data), "\n");
+    fl_style(&printer->out, FL_STYLE_RED);
+    fl_text_raw(&printer->out, report.data, headline);
+    fl_style(&printer->out, FL_STYLE_PLAIN);
+    fl_text_raw(&printer->out, report.data + headline, report.length - headline);
+    fl_text_free(&report);
+}
+
+static void group_text(struct printer *printer, struct group group)
+{
+    size_t process_count = 0;
+
+    fl_style(&printer->out, FL_STYLE_BOLD);
+    if (printer->answer->match)
+        process_count = processes_text(printer, group);
+    diagnosis_text(printer);
+    add_exporter(printer);
+    if (process_count > 1) {
+        fl_text_add(&printer->out, "  shown for ");
+        fl_process_text(&printer->out, &printer->record);
+        fl_text_add(&printer->out, "; all %zu processes have this verdict and these call sites\n",
+                    process_count);
+    }
+    if (group.count > 1)
+        addresses_text(printer, group);
+    add_notes(printer);
+}
+
+size_t fl_answers_text(const struct fl_answers *answers, struct fl_source source)
+{
+    struct printer printer = {.answers = answers, .source = source};
+    struct fl_table groups = {0};
+    size_t printed = 0;
+
+    for (size_t i = 0; i < answers->count; i++)
+        fl_table_add(&groups, group_key(answers, i), i);
+    for (size_t i = 0; i < answers->count; i++) {
+        struct group group;
+
+        group.members = fl_table_find(&groups, group_key(answers, i), &group.count);
+        if (group.members[0] != i || !open_answer(&printer, &answers->items[i]))
+            continue;
+        if (printed++)
+            fl_text_add(&printer.out, "\n");
+        group_text(&printer, group);
+        close_answer(&printer);
+    }
+    fl_table_free(&groups);
+    fl_text_free(&printer.out);
+    return printed;
+}

@@ -1,0 +1,258 @@
+#include "cli/explain/search.h"
+
+#include "base/options.h"
+#include "cli/command.h"
+#include "cli/explain/judge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A log may have a question for each rank, and trying all of them in every record would take
+ * quadratic time. So a record is tried for the questions that name it, or name a page on which it
+ * faulted. Questions that name no process are tried everywhere: in the same walk if they are few,
+ * and else in a second one, which only those need that the first left open.
+ */
+#define FEW 16
+
+enum topic {
+    TOPIC_ANY,
+    TOPIC_RANK,
+    TOPIC_HOST,
+    TOPIC_PID,
+    TOPIC_PAGE
+};
+
+struct walk {
+    struct fl_search *search;
+    struct fl_table index; /* of questions, by topic */
+    size_t match_count, visits;
+    struct fl_source source;
+    bool listed; /* this record is the last of the search's processes */
+    struct fl_diagnosis diagnosis;
+};
+
+static uint64_t topic_key(enum topic topic, uint64_t value)
+{
+    return fl_mix(fl_mix(0, topic), value);
+}
+
+struct fl_process fl_process_of(const struct fl_record *record)
+{
+    return (struct fl_process){fl_format("%s", record->path), fl_process_key(record),
+                               record->header->rank, record->header->pid};
+}
+
+static size_t list_process(struct walk *walk)
+{
+    struct fl_search *search = walk->search;
+
+    if (!walk->listed) {
+        search->processes =
+            fl_grow(search->processes, search->process_count, sizeof *search->processes);
+        search->processes[search->process_count++] = fl_process_of(walk->source.record);
+    }
+    walk->listed = true;
+    return search->process_count - 1;
+}
+
+static void forget(struct walk *walk, struct fl_fit *fit)
+{
+    walk->match_count -= fit->match_count;
+    free(fit->matches);
+    fit->matches = NULL;
+    fit->match_count = fit->process_count = fit->score = 0;
+}
+
+/* Counts the process if it is as good as the best so far, and says whether to keep its matches. */
+static bool compete(struct walk *walk, struct fl_fit *fit, unsigned score)
+{
+    if (score < fit->score)
+        return false;
+    if (score > fit->score)
+        forget(walk, fit);
+    fit->score = score;
+    return ++fit->process_count == 1 || (score & FL_EVIDENCE_KNOWS);
+}
+
+static void keep(struct walk *walk, struct fl_fit *fit, struct fl_match match)
+{
+    if (++walk->match_count > FL_MAX_MATCHES)
+        fl_die("the faults fit more processes than the limit of %d answers: "
+               "narrow the search with --rank, --host, --pid or --time",
+               FL_MAX_MATCHES);
+    match.process = list_process(walk);
+    fl_judge_keys(&walk->source, &walk->diagnosis, &match);
+    fit->matches = fl_grow(fit->matches, fit->match_count, sizeof match);
+    fit->matches[fit->match_count++] = match;
+}
+
+/* Returns false if the record holds no fault that the question asks for. */
+static bool try_recorded(struct walk *walk, const struct fl_question *question, struct fl_fit *fit,
+                         unsigned met, unsigned score)
+{
+    struct fl_cursor cursor = fl_record_list(walk->source.record, FL_LIST_FAULTS);
+    bool found = false;
+
+    for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));) {
+        struct fl_match match = {.fault = *fault, .met = met};
+
+        if (!fl_judge_wants(question, met, &match.fault))
+            continue;
+        if (!found && !compete(walk, fit, score | FL_EVIDENCE_RECORDED | FL_EVIDENCE_KNOWS))
+            return true;
+        found = true;
+        fl_diagnose(walk->source.record, &match.fault, &walk->diagnosis);
+        keep(walk, fit, match);
+    }
+    return found;
+}
+
+static void try_question(struct walk *walk, size_t index, enum topic topic)
+{
+    const struct fl_question *question = &walk->search->questions->items[index];
+    struct fl_fit *fit = &walk->search->fits[index];
+    struct fl_match match = {.met = fl_hints_met(&question->hints, walk->source.record)};
+    unsigned score = FL_EVIDENCE_IDENTITY * __builtin_popcount(match.met & FL_HINT_IDENTITY) |
+                     (match.met & FL_HINT_TIME ? FL_EVIDENCE_TIME : 0);
+    /* Pages come first, so any other topic means that the record has no fault on this one. */
+    unsigned possible = topic == TOPIC_PAGE ? FL_EVIDENCE_IDENTITY - 1 : FL_EVIDENCE_RECORDED - 1;
+
+    if (fit->tried == walk->visits)
+        return;
+    fit->tried = walk->visits;
+    fit->met |= match.met;
+    if (topic == TOPIC_PAGE && !fit->witness)
+        fit->witness = 1 + list_process(walk);
+    if (try_recorded(walk, question, fit, match.met, score) || (score | possible) < fit->score)
+        return;
+    score |= fl_judge(walk->source.record, question, &match, &walk->diagnosis);
+    if (compete(walk, fit, score))
+        keep(walk, fit, match);
+}
+
+static void try_topic(struct walk *walk, enum topic topic, uint64_t value)
+{
+    size_t count;
+    const size_t *indexes = fl_table_find(&walk->index, topic_key(topic, value), &count);
+
+    for (size_t i = 0; i < count; i++)
+        try_question(walk, indexes[i], topic);
+}
+
+static bool passes(const struct fl_filter *filter, const struct fl_record *record)
+{
+    const struct fl_header *header = record->header;
+    struct fl_hints time = {.given = FL_HINT_TIME, .moment = filter->moment};
+
+    return (!filter->ranks || fl_ranks_hold(filter->ranks, header->rank) == 1) &&
+           (!filter->host || fl_same_host(filter->host, fl_record_name(record, header->host))) &&
+           (!filter->pid || filter->pid == header->pid) &&
+           (!filter->moment.time || fl_hints_met(&time, record));
+}
+
+static void visit(const struct fl_record *record, void *data)
+{
+    struct walk *walk = data;
+    struct fl_cursor cursor = fl_record_list(record, FL_LIST_FAULTS);
+
+    if (!passes(&walk->search->filter, record))
+        return;
+    walk->search->record_count++;
+    walk->visits++;
+    walk->source.record = record;
+    walk->listed = false;
+    for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));)
+        if (fl_fault_has_address(fault))
+            try_topic(walk, TOPIC_PAGE, fl_page_key(fault->address));
+    try_topic(walk, TOPIC_RANK, (uint32_t)record->header->rank);
+    try_topic(walk, TOPIC_PID, (uint32_t)record->header->pid);
+    try_topic(walk, TOPIC_HOST, fl_host_key(fl_record_name(record, record->header->host)));
+    try_topic(walk, TOPIC_ANY, 0);
+}
+
+static void index_page(struct walk *walk, size_t index)
+{
+    const struct fl_fault *fault = &walk->search->questions->items[index].fault;
+
+    if (fl_fault_has_address(fault))
+        fl_table_add(&walk->index, topic_key(TOPIC_PAGE, fl_page_key(fault->address)), index);
+}
+
+/* Returns whether the questions that name no process are in it. */
+static bool index_first_walk(struct walk *walk)
+{
+    const struct fl_questions *questions = walk->search->questions;
+    size_t nameless = 0;
+
+    for (size_t i = 0; i < questions->count; i++)
+        nameless += !(questions->items[i].hints.given & FL_HINT_IDENTITY);
+    for (size_t i = 0; i < questions->count; i++) {
+        const struct fl_hints *hints = &questions->items[i].hints;
+
+        index_page(walk, i);
+        if (hints->given & FL_HINT_RANK)
+            fl_table_add(&walk->index, topic_key(TOPIC_RANK, (uint32_t)hints->rank), i);
+        if (hints->given & FL_HINT_PID)
+            fl_table_add(&walk->index, topic_key(TOPIC_PID, (uint32_t)hints->pid), i);
+        if (hints->given & FL_HINT_HOST)
+            fl_table_add(&walk->index, topic_key(TOPIC_HOST, fl_host_key(hints->host)), i);
+        if (!(hints->given & FL_HINT_IDENTITY) && nameless <= FEW)
+            fl_table_add(&walk->index, topic_key(TOPIC_ANY, 0), i);
+    }
+    return nameless <= FEW;
+}
+
+/* Returns whether any question is open. Of those that differ only in a process that is not there,
+ * it takes one.
+ */
+static bool index_second_walk(struct walk *walk, bool nameless_done)
+{
+    const struct fl_questions *questions = walk->search->questions;
+    struct fl_table taken = {0};
+    bool open = false;
+
+    fl_table_free(&walk->index);
+    for (size_t i = 0; i < questions->count; i++) {
+        const struct fl_question *question = &questions->items[i];
+        struct fl_fit *fit = &walk->search->fits[i];
+
+        if (fit->score >= FL_EVIDENCE_RECORDED ||
+            (nameless_done && !(question->hints.given & FL_HINT_IDENTITY)))
+            continue;
+        forget(walk, fit);
+        if (!fl_table_mark(&taken, fl_question_key(question)))
+            continue;
+        fl_table_add(&walk->index, topic_key(TOPIC_ANY, 0), i);
+        open = true;
+    }
+    fl_table_free(&taken);
+    return open;
+}
+
+bool fl_search_run(struct fl_search *search)
+{
+    struct walk walk = {.search = search, .source.resolver = search->resolver};
+    bool nameless_done = index_first_walk(&walk);
+    size_t total;
+
+    search->fits = fl_need(calloc(search->questions->count, sizeof *search->fits));
+    total = fl_records_walk(search->records, visit, &walk);
+    if (search->record_count && index_second_walk(&walk, nameless_done)) {
+        search->record_count = 0;
+        fl_records_walk(search->records, visit, &walk);
+    }
+    fl_table_free(&walk.index);
+    if (total && !search->record_count)
+        fl_say("no record matches the --rank, --host, --pid or --time given (%zu read)", total);
+    return search->record_count;
+}
+
+void fl_search_free(struct fl_search *search)
+{
+    for (size_t i = 0; search->fits && i < search->questions->count; i++)
+        free(search->fits[i].matches);
+    for (size_t i = 0; i < search->process_count; i++)
+        free(search->processes[i].path);
+    free(search->fits);
+    free(search->processes);
+}
