@@ -25,4 +25,17 @@ bool fl_fault_line_find(const char *text, size_t size, struct fl_fault_line *lin
 /* True if the text starts with the phrase, whatever blanks and line breaks either has. */
 bool fl_phrase_opens(const char *text, size_t size, const char *phrase);
 
+/* Tells by two bytes which of up to 16 phrases may start somewhere. Start from all zeros. */
+struct fl_sieve {
+    uint16_t first[256], second[256];
+};
+
+void fl_sieve_add(struct fl_sieve *sieve, size_t index, const char *phrase);
+
+/* A mask of the phrases' indexes. */
+static inline unsigned fl_sieve_test(const struct fl_sieve *sieve, const char text[2])
+{
+    return sieve->first[(unsigned char)text[0]] & sieve->second[(unsigned char)text[1]];
+}
+
 #endif

@@ -184,14 +184,15 @@ static void read_symptom(struct fl_scanner *scanner, size_t at, const struct sym
 
 static void scan_symptoms(struct fl_scanner *scanner, size_t limit)
 {
-    uint32_t opening[256] = {0}; /* a mask of the symptoms that start with each byte */
+    struct fl_sieve sieve = {0};
 
+    _Static_assert(FL_COUNT(symptoms) <= 16, "a sieve holds no more");
     for (size_t i = 0; i < FL_COUNT(symptoms); i++)
-        opening[(unsigned char)symptoms[i].phrase[0]] |= UINT32_C(1) << i;
+        fl_sieve_add(&sieve, i, symptoms[i].phrase);
     for (size_t at = scanner->next_symptom; at < limit; at++) {
         const char *text = scanner->window + at;
 
-        for (uint32_t mask = opening[(unsigned char)*text]; mask; mask &= mask - 1) {
+        for (unsigned mask = fl_sieve_test(&sieve, text); mask; mask &= mask - 1) {
             const struct symptom *symptom = &symptoms[__builtin_ctz(mask)];
 
             if (fl_phrase_opens(text, scanner->length - at, symptom->phrase))
@@ -236,7 +237,7 @@ bool fl_scanner_feed(struct fl_scanner *scanner, const char *bytes, size_t size)
         unsigned char byte = (unsigned char)bytes[i];
 
         /* Without its zeros, UTF-16 in either order is ASCII where it matters. */
-        if (byte == 0 || is_escape(scanner, byte))
+        if (byte == 0 || ((scanner->escape || byte == '\033') && is_escape(scanner, byte)))
             continue;
         if (byte == '\n' || byte == '\r') {
             if (scanner->length && scanner->window[scanner->length - 1] == '\n')
