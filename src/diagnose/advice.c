@@ -189,7 +189,8 @@ static void note_gaps(const struct fl_record *record, const struct fl_diagnosis 
         fl_text_add(new_note(advice),
                     "the record stopped when its file could not grow, so it has a "
                     "gap at its end and the verdict may be wrong");
-    if (diagnosis->verdict == FL_VERDICT_UNTRACKED && !header->lists[FL_LIST_REGIONS])
+    if (diagnosis->verdict == FL_VERDICT_UNTRACKED && header->pid &&
+        !header->lists[FL_LIST_REGIONS])
         fl_text_add(new_note(advice), "the process met no fault of its own, so its host memory was "
                                       "not recorded, and this could be a host pointer");
 }
