@@ -15,6 +15,10 @@ enum {
 /* Each takes its own name as argv[0], and returns the exit status. */
 int fl_run_main(int argc, char **argv);
 int fl_explain_main(int argc, char **argv);
+int fl_report_main(int argc, char **argv);
+int fl_trace_main(int argc, char **argv);
+int fl_doctor_main(int argc, char **argv);
+int fl_probe_main(int argc, char **argv);
 int fl_symbolize_main(int argc, char **argv);
 
 /* The subcommand that is running, or NULL. */

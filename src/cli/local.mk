@@ -7,6 +7,12 @@ libcli_la_LIBADD = libcommon.la $(LIBDW_LIBS) $(DEMANGLE_LIBS)
 libcli_la_SOURCES = \
 	src/cli/binary.c src/cli/binary.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/doctor/checks.h \
+	src/cli/doctor/doctor.c \
+	src/cli/doctor/drivers.c \
+	src/cli/doctor/patient.c \
+	src/cli/doctor/probe.c src/cli/doctor/probe.h \
+	src/cli/doctor/settings.c \
 	src/cli/explain/answer.c src/cli/explain/answer.h \
 	src/cli/explain/explain.c \
 	src/cli/explain/hints.c src/cli/explain/hints.h \
@@ -16,13 +22,24 @@ libcli_la_SOURCES = \
 	src/cli/explain/question.c src/cli/explain/question.h \
 	src/cli/explain/scanner.c src/cli/explain/scanner.h \
 	src/cli/explain/search.c src/cli/explain/search.h \
+	src/cli/page.c src/cli/page.h \
 	src/cli/preload.c src/cli/preload.h \
+	src/cli/process.c src/cli/process.h \
 	src/cli/ranks.c src/cli/ranks.h \
 	src/cli/records.c src/cli/records.h \
+	src/cli/report/json.c \
+	src/cli/report/report.c \
+	src/cli/report/summary.c src/cli/report/summary.h \
+	src/cli/report/text.c \
 	src/cli/run.c \
+	src/cli/sites.c src/cli/sites.h \
 	src/cli/symbolize.c \
 	src/cli/symbolizer.c src/cli/symbolizer.h \
-	src/cli/table.c src/cli/table.h
+	src/cli/table.c src/cli/table.h \
+	src/cli/trace/event.c src/cli/trace/event.h \
+	src/cli/trace/memory.c \
+	src/cli/trace/timeline.c src/cli/trace/timeline.h \
+	src/cli/trace/trace.c
 
 bin_PROGRAMS += faultline
 faultline_CFLAGS = $(SRC_CFLAGS)

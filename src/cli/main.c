@@ -10,6 +10,10 @@ static const struct command {
 } commands[] = {
     {"run", fl_run_main, "run a program with the layer preloaded"},
     {"explain", fl_explain_main, "explain a fault from its address, a log or the records"},
+    {"report", fl_report_main, "sum up a job: faults, findings, peak memory and leaks"},
+    {"trace", fl_trace_main, "write a job's timeline for Perfetto"},
+    {"doctor", fl_doctor_main, "say what works on this machine"},
+    {"probe", fl_probe_main, NULL},
     {"symbolize", fl_symbolize_main, NULL},
 };
 

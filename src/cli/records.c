@@ -143,6 +143,7 @@ size_t fl_records_walk(struct fl_records *records,
         fl_say("skipped %zu more that cannot be read", walk.skipped - MAX_NAMED);
     if (!walk.visited && !walk.quiet)
         explain_none(records, &walk);
+    records->skipped = walk.skipped;
     records->walked = true;
     return walk.visited;
 }

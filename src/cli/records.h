@@ -16,7 +16,8 @@
 struct fl_records {
     char **paths; /* ends with NULL */
     size_t count;
-    bool walked; /* a second walk repeats no complaint */
+    size_t skipped; /* by the latest walk, as unreadable */
+    bool walked;    /* a second walk repeats no complaint */
 };
 
 void fl_records_add(struct fl_records *records, const char *path);

@@ -5,7 +5,9 @@ The layouts are those of src/record/format.h. Times are in seconds since boot.
 import struct
 
 CUDA, LEVEL_ZERO = 1, 2
-DEVICE, IPC = 1, 7
+TOTAL, DEVICE, HOST, GRAPH, IPC, MAPPING, RESERVATION, PHYSICAL = 0, 1, 2, 5, 7, 9, 10, 31
+DOUBLE_MAP, DOUBLE_FREE = 0, 1
+GAP_MEMORY, GAP_DISK = 1, 2
 PAGE, NO_ADDRESS, OTHER = 1, 3, 4
 EXPORTED = 1 << 9
 BOOT = 1740830400  # 2025-03-01 12:00:00 UTC
@@ -13,8 +15,14 @@ BOOT = 1740830400  # 2025-03-01 12:00:00 UTC
 _HEADER = struct.Struct("=8sIIiiII3Q4I3Q2I6Q24I16x")
 _RANGE = struct.Struct("=QQ24x4xII4xHhBBBxQQ16s16s16x")
 _FAULT = struct.Struct("=Q16sihBBB63s")
-_RANGES, _HISTORY, _FAULTS = 0, 1, 9
-_LIVE, _ENDED = 1, 4
+_FINDING = struct.Struct("=3QBBhi16s256x")
+_USAGE = struct.Struct("=BBh4x4Q")
+_WORK = struct.Struct("=QQIIBB6x")
+_RANGES, _HISTORY, _WORK_RING, _USAGES, _FINDINGS, _FAULTS = 0, 1, 2, 7, 8, 9
+_LIVE, _ENDING, _ENDED = 1, 3, 4
+_COUNTERS = ["dropped", "dropped_until", "work_count", "residency_mode", "guard_on",
+             "residency_calls", "residency_failures", "residency_time", "guarded", "guard_skipped",
+             "guard_fallbacks"]
 _PYTHON_FRAME = 1 << 56
 
 
@@ -23,7 +31,10 @@ def _nanoseconds(seconds):
 
 
 class Record:
-    def __init__(self, pid, rank=-1, host="n1", started=100, ended=0, platform=CUDA):
+    def __init__(self, pid, rank=-1, host="n1", started=100, ended=0, platform=CUDA, boot=BOOT,
+                 gaps=0, **counters):
+        self.boot, self.gaps, self.counters = boot, gaps, dict.fromkeys(_COUNTERS, 0)
+        self.counters.update(counters)
         self.pid, self.rank, self.host, self.platform = pid, rank, host, platform
         self.started, self.ended = started, ended
         self.body = bytearray(_HEADER.size)
@@ -50,13 +61,32 @@ class Record:
                            self._block(frame))
 
     def allocate(self, base, size=1 << 20, at=1, by="build", freed_at=None, freed_by="drop",
-                 kind=DEVICE, link=0, flags=0):
+                 kind=DEVICE, link=0, flags=0, device=0, torn=False):
+        """If `torn`, the process died while it moved the range to the history."""
         self.serial += 1
         end = self._site(freed_at, "free", freed_by) if freed_at else b""
-        self._append(_HISTORY if freed_at else _RANGES,
-                     _RANGE.pack(base, size, 1, 1, flags, 0, self.platform, kind,
-                                 _ENDED if freed_at else _LIVE, self.serial, link,
-                                 self._site(at, "allocate", by), end))
+        states = [_ENDING, _ENDED] if torn else [_ENDED] if freed_at else [_LIVE]
+        for state in states:
+            self._append(_HISTORY if state == _ENDED else _RANGES,
+                         _RANGE.pack(base, size, 1, 1, flags, device, self.platform, kind, state,
+                                     self.serial, link, self._site(at, "allocate", by), end))
+        return self
+
+    def usage(self, kind, peak, final, allocations=1, device=0):
+        self._append(_USAGES, _USAGE.pack(self.platform, kind, device, final, peak, 0, allocations))
+        return self
+
+    def finding(self, kind, address, by="clean_up", count=1, at=3):
+        self._append(_FINDINGS, _FINDING.pack(count, address, 0, kind, self.platform, 0, 1,
+                                              self._site(at, "free", by)))
+        return self
+
+    def launch(self, *kernels):
+        """Each kernel is a time and a name."""
+        self.counters["work_count"] = len(kernels)
+        self._append(_WORK_RING, b"".join(
+            _WORK.pack(_nanoseconds(self.started + at), 0, self._string("launch"),
+                       self._string(name), 1, self.platform) for at, name in kernels))
         return self
 
     def fault(self, address=None, at=5, detail=""):
@@ -69,8 +99,9 @@ class Record:
         host = self._string(self.host)
         started = _nanoseconds(self.started)
         _HEADER.pack_into(self.body, 0, b"FLRECORD", version, len(self.body), self.pid, self.rank,
-                          0, 24, BOOT * 10**9 + started, started, _nanoseconds(self.ended),
-                          host, 0, 0, 0, *[0] * 11, *self.lists)
+                          self.gaps, 24, self.boot * 10**9 + started, started,
+                          _nanoseconds(self.ended), host, 0, 0, 0, *self.counters.values(),
+                          *self.lists)
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"{self.host}.{self.pid}.{self.started}.flr"
         path.write_bytes(self.body)

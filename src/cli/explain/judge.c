@@ -83,43 +83,17 @@ uint64_t fl_ipc_key(const struct fl_record *record, const struct fl_range *range
     return fl_mix(key, range->platform);
 }
 
-static uint64_t mix_site(uint64_t key, const struct fl_source *source, const struct fl_site *site)
-{
-    struct fl_place place;
-
-    key = fl_mix_string(key, fl_record_string(source->record, site->call));
-    if (!fl_stack_call_site(source, site->stack, &place))
-        return key;
-    key = fl_mix_string(key, place.location.function);
-    if (place.location.line)
-        return fl_mix(fl_mix_string(key, place.location.file), place.location.line);
-    /* Nodes may hold their copies of a program in different folders. */
-    return fl_mix(fl_mix_string(key, place.module ? basename(place.module) : NULL), place.offset);
-}
-
-static uint64_t likeness(const struct fl_source *source, const struct fl_diagnosis *diagnosis)
-{
-    const struct fl_fault *fault = &diagnosis->fault;
-    uint64_t key = fl_mix(diagnosis->verdict, diagnosis->own);
-
-    key = fl_mix(key, fl_hash_bytes(fault->detail, strnlen(fault->detail, sizeof fault->detail)));
-    if (diagnosis->range.serial)
-        return mix_site(mix_site(key, source, &diagnosis->range.born), source,
-                        &diagnosis->range.changed);
-    return fault->noticed.call ? mix_site(key, source, &fault->noticed)
-                               : fl_mix(key, fault->address);
-}
-
-void fl_judge_keys(const struct fl_source *source, const struct fl_diagnosis *diagnosis,
+void fl_judge_keys(struct fl_sites *sites, const struct fl_diagnosis *diagnosis,
                    struct fl_match *match)
 {
+    const struct fl_source *source = &sites->source;
     const struct fl_range *range = &diagnosis->range;
 
     match->noticed = match->timed ? 0 : diagnosis->fault.noticed.time;
     match->key = fl_mix(fl_process_key(source->record), fl_fault_key(&diagnosis->fault));
     match->key = fl_mix(match->key, match->timed ? range->serial : match->noticed);
     if (source->resolver)
-        match->likeness = likeness(source, diagnosis);
+        match->likeness = fl_fault_likeness(sites, diagnosis);
     if (range->serial && range->link && !(range->flags & (FL_RANGE_EXPORTED | FL_RANGE_ORDERED))) {
         match->import_key = fl_ipc_key(source->record, range);
         match->import_time = range->born.time;

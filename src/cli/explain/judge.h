@@ -3,6 +3,7 @@
 #define FL_CLI_EXPLAIN_JUDGE_H
 
 #include "cli/explain/search.h"
+#include "cli/sites.h"
 
 /* The same for all addresses on a page, with or without the sign extension that xe leaves out. */
 uint64_t fl_page_key(uint64_t address);
@@ -17,7 +18,7 @@ unsigned fl_judge(const struct fl_record *record, const struct fl_question *ques
                   struct fl_match *match, struct fl_diagnosis *diagnosis);
 
 /* Sets the match's keys. */
-void fl_judge_keys(const struct fl_source *source, const struct fl_diagnosis *diagnosis,
+void fl_judge_keys(struct fl_sites *sites, const struct fl_diagnosis *diagnosis,
                    struct fl_match *match);
 
 /* What an IPC import and its export have in common. */

@@ -26,7 +26,7 @@ struct walk {
     struct fl_search *search;
     struct fl_table index; /* of questions, by topic */
     size_t match_count, visits;
-    struct fl_source source;
+    struct fl_sites sites;
     bool listed; /* this record is the last of the search's processes */
     struct fl_diagnosis diagnosis;
 };
@@ -49,7 +49,7 @@ static size_t list_process(struct walk *walk)
     if (!walk->listed) {
         search->processes =
             fl_grow(search->processes, search->process_count, sizeof *search->processes);
-        search->processes[search->process_count++] = fl_process_of(walk->source.record);
+        search->processes[search->process_count++] = fl_process_of(walk->sites.source.record);
     }
     walk->listed = true;
     return search->process_count - 1;
@@ -81,7 +81,7 @@ static void keep(struct walk *walk, struct fl_fit *fit, struct fl_match match)
                "narrow the search with --rank, --host, --pid or --time",
                FL_MAX_MATCHES);
     match.process = list_process(walk);
-    fl_judge_keys(&walk->source, &walk->diagnosis, &match);
+    fl_judge_keys(&walk->sites, &walk->diagnosis, &match);
     fit->matches = fl_grow(fit->matches, fit->match_count, sizeof match);
     fit->matches[fit->match_count++] = match;
 }
@@ -90,7 +90,7 @@ static void keep(struct walk *walk, struct fl_fit *fit, struct fl_match match)
 static bool try_recorded(struct walk *walk, const struct fl_question *question, struct fl_fit *fit,
                          unsigned met, unsigned score)
 {
-    struct fl_cursor cursor = fl_record_list(walk->source.record, FL_LIST_FAULTS);
+    struct fl_cursor cursor = fl_record_list(walk->sites.source.record, FL_LIST_FAULTS);
     bool found = false;
 
     for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));) {
@@ -101,7 +101,7 @@ static bool try_recorded(struct walk *walk, const struct fl_question *question, 
         if (!found && !compete(walk, fit, score | FL_EVIDENCE_RECORDED | FL_EVIDENCE_KNOWS))
             return true;
         found = true;
-        fl_diagnose(walk->source.record, &match.fault, &walk->diagnosis);
+        fl_diagnose(walk->sites.source.record, &match.fault, &walk->diagnosis);
         keep(walk, fit, match);
     }
     return found;
@@ -111,7 +111,7 @@ static void try_question(struct walk *walk, size_t index, enum topic topic)
 {
     const struct fl_question *question = &walk->search->questions->items[index];
     struct fl_fit *fit = &walk->search->fits[index];
-    struct fl_match match = {.met = fl_hints_met(&question->hints, walk->source.record)};
+    struct fl_match match = {.met = fl_hints_met(&question->hints, walk->sites.source.record)};
     unsigned score = FL_EVIDENCE_IDENTITY * __builtin_popcount(match.met & FL_HINT_IDENTITY) |
                      (match.met & FL_HINT_TIME ? FL_EVIDENCE_TIME : 0);
     /* Pages come first, so any other topic means that the record has no fault on this one. */
@@ -125,7 +125,7 @@ static void try_question(struct walk *walk, size_t index, enum topic topic)
         fit->witness = 1 + list_process(walk);
     if (try_recorded(walk, question, fit, match.met, score) || (score | possible) < fit->score)
         return;
-    score |= fl_judge(walk->source.record, question, &match, &walk->diagnosis);
+    score |= fl_judge(walk->sites.source.record, question, &match, &walk->diagnosis);
     if (compete(walk, fit, score))
         keep(walk, fit, match);
 }
@@ -159,7 +159,7 @@ static void visit(const struct fl_record *record, void *data)
         return;
     walk->search->record_count++;
     walk->visits++;
-    walk->source.record = record;
+    fl_sites_enter(&walk->sites, record);
     walk->listed = false;
     for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));)
         if (fl_fault_has_address(fault))
@@ -231,7 +231,7 @@ static bool index_second_walk(struct walk *walk, bool nameless_done)
 
 bool fl_search_run(struct fl_search *search)
 {
-    struct walk walk = {.search = search, .source.resolver = search->resolver};
+    struct walk walk = {.search = search, .sites.source.resolver = search->resolver};
     bool nameless_done = index_first_walk(&walk);
     size_t total;
 
@@ -242,6 +242,7 @@ bool fl_search_run(struct fl_search *search)
         fl_records_walk(search->records, visit, &walk);
     }
     fl_table_free(&walk.index);
+    fl_sites_free(&walk.sites);
     if (total && !search->record_count)
         fl_say("no record matches the --rank, --host, --pid or --time given (%zu read)", total);
     return search->record_count;

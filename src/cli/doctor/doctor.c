@@ -1,0 +1,141 @@
+/* faultline doctor: tries the layer on each driver, and says what works on this machine. */
+#include "cli/doctor/checks.h"
+#include "cli/page.h"
+#include "cli/preload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define USUAL_SECONDS 30
+#define MAX_SECONDS 3600
+#define TOPIC_WIDTH 14
+#define MARK_WIDTH 6
+
+static int help(void)
+{
+    puts("Usage: faultline doctor [OPTION...]\n"
+         "\n"
+         "Makes one small allocation on each GPU driver under the layer, and says what\n"
+         "works: the drivers, interception, fault addresses, stacks, line numbers and the\n"
+         "folder for records. Run it where your job runs, with the same variables.\n"
+         "\n"
+         "Options:\n"
+         "  --timeout SECONDS  how long to wait for each driver; the default is 30\n"
+         "\n"
+         "The exit status is 0, or 1 if any answer is 'no', or 2 for bad usage.");
+    return 0;
+}
+
+void fl_doctor_say(struct fl_doctor *doctor, const char *topic, enum fl_mark mark,
+                   const char *advice)
+{
+    static const struct {
+        const char *word;
+        enum fl_style style;
+    } marks[] = {[FL_MARK_YES] = {"yes", FL_STYLE_PLAIN},
+                 [FL_MARK_NONE] = {"none", FL_STYLE_DIM},
+                 [FL_MARK_WARN] = {"warn", FL_STYLE_YELLOW},
+                 [FL_MARK_NO] = {"no", FL_STYLE_RED}};
+    int indent = (int)strspn(topic, " ");
+    char *line = fl_format("%-*s%-*s%s", TOPIC_WIDTH, topic, MARK_WIDTH, marks[mark].word,
+                           doctor->fact.data ? doctor->fact.data : "");
+
+    fl_page_text(line, 0, TOPIC_WIDTH + MARK_WIDTH - indent, marks[mark].style);
+    if (advice)
+        fl_page_line(TOPIC_WIDTH + MARK_WIDTH, FL_STYLE_PLAIN, "fix: %s", advice);
+    doctor->failed |= mark == FL_MARK_NO;
+    fl_text_clear(&doctor->fact);
+    fl_flush(); /* the next check may take long */
+    free(line);
+}
+
+static bool check_layer(struct fl_doctor *doctor, const char *layer, const struct fl_probe *probe)
+{
+    if (probe->outcome == FL_PROBE_NO_LAYER) {
+        fl_text_add(&doctor->fact, "%s does not load: %s", layer, probe->said);
+        fl_doctor_say(doctor, "layer", FL_MARK_NO,
+                      "build it on this machine, and install it where programs may run");
+        return false;
+    }
+    fl_text_add(&doctor->fact, "%s", layer);
+    fl_doctor_say(doctor, "layer", FL_MARK_YES, NULL);
+    return true;
+}
+
+static void check_drivers(struct fl_doctor *doctor, const struct fl_probe *probes)
+{
+    const struct fl_record *record = NULL;
+    bool present = false;
+    fl_ref stack = 0;
+
+    for (unsigned platform = 1; platform < FL_PLATFORM_COUNT; platform++) {
+        const struct fl_probe *probe = &probes[platform];
+        struct fl_range allocation = fl_check_driver(doctor, platform, probe);
+
+        present |= probe->outcome == FL_PROBE_ALLOCATED || probe->outcome == FL_PROBE_FAILED;
+        if (allocation.serial) {
+            record = &probe->record;
+            stack = allocation.born.stack;
+        }
+    }
+    if (record)
+        fl_check_stack(doctor, record, stack);
+    if (present)
+        return;
+    fl_text_add(&doctor->fact, "no GPU to try the layer on; explain, report and trace need none");
+    fl_doctor_say(doctor, "drivers", FL_MARK_NO,
+                  "run this on a GPU node, with the driver's folder in LD_LIBRARY_PATH if it is "
+                  "not a system one");
+}
+
+static void check_probes(struct fl_doctor *doctor, unsigned seconds)
+{
+    struct fl_probe probes[FL_PLATFORM_COUNT] = {0};
+    char *layer = fl_layer_find(&doctor->fact);
+
+    if (layer && fl_layer_preload(layer, &doctor->fact)) {
+        for (unsigned platform = 1; platform < FL_PLATFORM_COUNT; platform++)
+            fl_probe_run(&probes[platform], platform, seconds);
+        if (check_layer(doctor, layer, &probes[1]))
+            check_drivers(doctor, probes);
+    } else {
+        fl_doctor_say(doctor, "layer", FL_MARK_NO,
+                      "run 'make install' again, and move the prefix only as a whole");
+    }
+    for (unsigned platform = 1; platform < FL_PLATFORM_COUNT; platform++)
+        fl_probe_close(&probes[platform]);
+    free(layer);
+}
+
+static unsigned parse_seconds(const char *text)
+{
+    char *end;
+    long seconds = strtol(text, &end, 10);
+
+    if (*end || seconds < 1 || seconds > MAX_SECONDS)
+        fl_usage_error("bad value '%.64s' for --timeout: it takes seconds, from 1 to %d", text,
+                       MAX_SECONDS);
+    return (unsigned)seconds;
+}
+
+int fl_doctor_main(int argc, char **argv)
+{
+    static const struct option flags[] = {
+        {"timeout", required_argument, NULL, 't'}, {"help", no_argument, NULL, 'h'}, {0}};
+    struct fl_doctor doctor = {0};
+    unsigned seconds = USUAL_SECONDS;
+
+    for (int flag; (flag = fl_next_flag(argc, argv, ":h", flags)) != -1;) {
+        if (flag != 't')
+            return help();
+        seconds = parse_seconds(optarg);
+    }
+    if (optind < argc)
+        fl_usage_error("doctor takes no argument, but got '%.64s'", argv[optind]);
+    fl_check_settings(&doctor);
+    check_probes(&doctor, seconds);
+    fl_check_folder(&doctor);
+    fl_text_free(&doctor.fact);
+    return doctor.failed;
+}

@@ -1,0 +1,163 @@
+#include "cli/doctor/probe.h"
+
+#include "cli/command.h"
+#include "cli/records.h"
+#include "diagnose/names.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define POLL_MICROSECONDS 2000
+
+/* An unusable TMPDIR is for the doctor to report, and must not stop it. */
+static char *make_folder(void)
+{
+    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+
+    for (size_t i = 0; i < FL_COUNT(places); i++) {
+        char *folder;
+
+        if (!places[i] || !*places[i])
+            continue;
+        folder = fl_format("%s/faultline-doctor-XXXXXX", places[i]);
+        if (mkdtemp(folder))
+            return folder;
+        free(folder);
+    }
+    fl_die("cannot make a temporary folder: %s; set TMPDIR to a writable one", strerror(errno));
+}
+
+static _Noreturn void become_patient(enum faultline_platform platform, const char *folder,
+                                     int output)
+{
+    /* By its own name, which a debugger or valgrind also knows. */
+    char *self = realpath("/proc/self/exe", NULL);
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    setenv("FAULTLINE_DIR", folder, 1);
+    setenv("FAULTLINE_ENABLE", "on", 1);
+    setenv("FAULTLINE_RANKS", "all", 1);
+    setenv("FAULTLINE_LOG", "off", 1);
+    unsetenv("FAULTLINE_LOG_FILE");
+    if (self)
+        execl(self, "faultline", "probe", fl_platform_name(platform), NULL);
+    perror("cannot start the probe");
+    _exit(FL_PROBE_FAILED);
+}
+
+/* Returns false if time ran out. A child that is stuck in the kernel may outlive even SIGKILL, so
+ * nothing waits for it after that.
+ */
+static bool wait_for(pid_t child, unsigned seconds, int *status)
+{
+    uint64_t deadline = fl_now() + seconds * UINT64_C(1000000000);
+
+    while (waitpid(child, status, WNOHANG) == 0) {
+        if (fl_now() > deadline) {
+            kill(child, SIGKILL);
+            return false;
+        }
+        usleep(POLL_MICROSECONDS);
+    }
+    return true;
+}
+
+static void read_last_line(struct fl_probe *probe, int output)
+{
+    FILE *file = fl_need(fdopen(output, "r"));
+
+    rewind(file);
+    for (char line[sizeof probe->said]; fgets(line, sizeof line, file);)
+        if (*line != '\n')
+            snprintf(probe->said, sizeof probe->said, "%.*s", (int)strcspn(line, "\n"), line);
+    fclose(file);
+}
+
+static FL_PRINTF(2, 3) void fail(struct fl_probe *probe, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(probe->said, sizeof probe->said, format, args);
+    va_end(args);
+    probe->outcome = FL_PROBE_FAILED;
+}
+
+static void run_patient(struct fl_probe *probe, enum faultline_platform platform,
+                        const char *folder, unsigned seconds)
+{
+    char *path = fl_format("%s/output", folder);
+    int output = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), status = 0;
+    pid_t child = output < 0 ? -1 : fork();
+    bool ended;
+
+    if (child == 0)
+        become_patient(platform, folder, output);
+    free(path);
+    if (child < 0) {
+        fail(probe, "cannot start the probe: %s", strerror(errno));
+        return;
+    }
+    ended = wait_for(child, seconds, &status);
+    read_last_line(probe, output);
+    probe->outcome = WEXITSTATUS(status);
+    if (!ended)
+        fail(probe, "the driver did not answer within %u s", seconds);
+    else if (WIFSIGNALED(status))
+        fail(probe, "the probe crashed: %s", strsignal(WTERMSIG(status)));
+    else if (probe->outcome &&
+             (probe->outcome < FL_PROBE_NO_LAYER || probe->outcome > FL_PROBE_FAILED))
+        fail(probe, "the probe exited with status %d", WEXITSTATUS(status));
+}
+
+/* A mapped record outlives its name. */
+static void empty_folder(struct fl_probe *probe, const char *folder)
+{
+    DIR *entries = opendir(folder);
+
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        char *path = fl_format("%s/%s", folder, entry->d_name);
+        struct fl_text why = {0};
+        struct fl_record record;
+
+        if (!probe->record.header && fl_is_record_name(path) && fl_record_open(&record, path, &why))
+            probe->record = record;
+        probe->record.path = NULL;
+        unlink(path);
+        fl_text_free(&why);
+        free(path);
+    }
+    closedir(entries);
+}
+
+void fl_probe_run(struct fl_probe *probe, enum faultline_platform platform, unsigned seconds)
+{
+    char *folder = make_folder();
+
+    *probe = (struct fl_probe){0};
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no status to wait for */
+    run_patient(probe, platform, folder, seconds);
+    empty_folder(probe, folder);
+    rmdir(folder);
+    free(folder);
+}
+
+void fl_probe_close(struct fl_probe *probe)
+{
+    if (probe->record.header)
+        fl_record_close(&probe->record);
+}

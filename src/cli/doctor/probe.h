@@ -1,0 +1,30 @@
+/* The doctor's patient: a child of this command that uses one vendor's driver under the layer.
+ * It is a child because a driver may hang or crash. For one thread.
+ */
+#ifndef FL_CLI_DOCTOR_PROBE_H
+#define FL_CLI_DOCTOR_PROBE_H
+
+#include "record/reader.h"
+
+#define FL_PROBE_SIZE UINT64_C(12288) /* of its allocation */
+
+/* The child's exit status; the values are apart from those that a driver might exit with. */
+enum fl_outcome {
+    FL_PROBE_ALLOCATED = 0,
+    FL_PROBE_NO_LAYER = 80,
+    FL_PROBE_ABSENT,    /* no driver, or no device */
+    FL_PROBE_NOT_BUILT, /* a driver, for which the layer has no hooks */
+    FL_PROBE_FAILED,    /* a call failed; or the child crashed or hung */
+};
+
+struct fl_probe {
+    enum fl_outcome outcome;
+    char said[512];          /* the last line of its output: why, unless it allocated */
+    struct fl_record record; /* the header is NULL if it left none */
+};
+
+/* Runs the child with this environment, in which the layer must be preloaded. No file stays. */
+void fl_probe_run(struct fl_probe *probe, enum faultline_platform platform, unsigned seconds);
+void fl_probe_close(struct fl_probe *probe);
+
+#endif

@@ -1,0 +1,140 @@
+/* The report for scripts: one object on one line. docs/jobs.md lists its members. */
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/report/summary.h"
+#include "diagnose/names.h"
+
+#include <string.h>
+
+struct printer {
+    const struct fl_summary *summary;
+    struct fl_text out;
+};
+
+/* Prints all but the last byte, which tells whether a comma is due. */
+static void drain(struct fl_text *out)
+{
+    char last = *(char *)fl_need(out->failed ? NULL : &out->data[--out->length]);
+
+    fl_print(out);
+    fl_text_raw(out, &last, 1);
+}
+
+static void open_party(struct printer *printer, const char *key, const struct fl_party *party)
+{
+    struct fl_ranks ranks = fl_party_ranks(printer->summary, party);
+
+    fl_json_open(&printer->out, key, '{');
+    fl_json_uint(&printer->out, "processes", party->count);
+    fl_ranks_json(&printer->out, "ranks", &ranks);
+    fl_ranks_free(&ranks);
+}
+
+static void add_party(struct printer *printer, const char *key, const struct fl_party *party)
+{
+    open_party(printer, key, party);
+    fl_json_close(&printer->out, '}');
+}
+
+/* The example is an object, whose members become the group's. */
+static void add_example(struct fl_text *out, const struct fl_group *group)
+{
+    fl_text_raw(out, ",", 1);
+    fl_text_raw(out, group->example + 1, strlen(group->example) - 2);
+}
+
+static void add_problem(struct fl_text *out, const struct fl_group *group)
+{
+    fl_json_uint(out, "occurrences", group->count);
+    add_example(out, group);
+}
+
+static void add_row(struct fl_text *out, const struct fl_group *group)
+{
+    fl_json_string(out, "platform", fl_platform_name(group->platform));
+    fl_json_index(out, "device", group->device);
+    fl_json_string(out, "kind", fl_kind_name(group->kind));
+    fl_json_uint(out, "peak_bytes", group->peak_bytes);
+    fl_json_index(out, "peak_rank", group->peak.rank);
+    fl_json_int(out, "peak_pid", group->peak.pid);
+    fl_json_uint(out, "final_bytes", group->bytes);
+    fl_json_uint(out, "allocations", group->count);
+}
+
+static void add_leak(struct fl_text *out, const struct fl_group *group)
+{
+    fl_json_string(out, "platform", fl_platform_name(group->platform));
+    fl_json_string(out, "kind", fl_kind_name(group->kind));
+    fl_json_uint(out, "blocks", group->count);
+    fl_json_uint(out, "bytes", group->bytes);
+    fl_json_uint(out, "bytes_at_exit", group->exited_bytes);
+    add_example(out, group);
+}
+
+static void add_topic(struct printer *printer, const char *key, enum fl_topic topic,
+                      void (*add)(struct fl_text *out, const struct fl_group *group))
+{
+    const struct fl_groups *groups = &printer->summary->topics[topic];
+
+    fl_json_open(&printer->out, key, '[');
+    for (size_t i = 0; i < groups->count; i++) {
+        open_party(printer, NULL, &groups->items[i].party);
+        add(&printer->out, &groups->items[i]);
+        fl_json_close(&printer->out, '}');
+        drain(&printer->out);
+    }
+    fl_json_close(&printer->out, ']');
+}
+
+static void add_processes(struct printer *printer)
+{
+    const struct fl_summary *summary = printer->summary;
+    struct fl_text *out = &printer->out;
+
+    fl_json_uint(out, "processes", summary->process_count);
+    fl_json_uint(out, "hosts", summary->host_count);
+    for (enum fl_fate fate = 0; fate < FL_FATE_COUNT; fate++)
+        add_party(printer, fl_fate_name(fate), &summary->fates[fate]);
+    add_party(printer, "missed_calls", &summary->short_of_memory);
+    open_party(printer, "dropped_history", &summary->dropping);
+    fl_json_uint(out, "events", summary->dropped);
+    fl_json_close(out, '}');
+}
+
+static void add_counters(struct printer *printer)
+{
+    const struct fl_summary *summary = printer->summary;
+    struct fl_text *out = &printer->out;
+
+    fl_json_open(out, "residency", '{');
+    add_party(printer, "off", &summary->residency_modes[FL_RESIDENCY_OFF]);
+    add_party(printer, "host", &summary->residency_modes[FL_RESIDENCY_HOST]);
+    add_party(printer, "all", &summary->residency_modes[FL_RESIDENCY_ALL]);
+    fl_json_uint(out, "calls", summary->residency_calls);
+    fl_json_uint(out, "failures", summary->residency_failures);
+    fl_json_uint(out, "nanoseconds", summary->residency_time);
+    fl_json_close(out, '}');
+
+    open_party(printer, "guard", &summary->guarding);
+    fl_json_uint(out, "guarded", summary->guarded);
+    fl_json_uint(out, "skipped", summary->guard_skipped);
+    fl_json_uint(out, "fallbacks", summary->guard_fallbacks);
+    fl_json_close(out, '}');
+}
+
+void fl_summary_json(const struct fl_summary *summary)
+{
+    struct printer printer = {.summary = summary};
+
+    fl_json_open(&printer.out, NULL, '{');
+    add_processes(&printer);
+    add_topic(&printer, "faults", FL_TOPIC_FAULTS, add_problem);
+    add_topic(&printer, "findings", FL_TOPIC_FINDINGS, add_problem);
+    add_topic(&printer, "memory", FL_TOPIC_MEMORY, add_row);
+    add_topic(&printer, "never_freed", FL_TOPIC_NEVER_FREED, add_leak);
+    add_counters(&printer);
+    fl_json_close(&printer.out, '}');
+    fl_text_add(&printer.out, "\n");
+    fl_print(&printer.out);
+    fl_text_free(&printer.out);
+}

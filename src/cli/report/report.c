@@ -1,0 +1,109 @@
+/* faultline report: records -> summary -> text or JSON. */
+#include "cli/command.h"
+#include "cli/records.h"
+#include "cli/report/summary.h"
+#include "cli/symbolizer.h"
+
+#include <stdio.h>
+
+#define USUAL_LIMIT 10
+
+enum {
+    EXIT_FINDINGS = 1
+};
+
+struct request {
+    struct fl_records records;
+    size_t limit;
+    bool json, fail_on_findings;
+};
+
+static int help(void)
+{
+    puts("Usage: faultline report [OPTION...] [PATH...]\n"
+         "\n"
+         "Sums up the records that 'faultline run --dir' left, over all ranks: faults and\n"
+         "findings, peak and final memory by device and kind, what was never freed by\n"
+         "call site, and what residency and guard mode did. A PATH is as for --dir.\n"
+         "\n"
+         "  mpirun -n 8 faultline run --dir records -- ./app\n"
+         "  faultline report --dir records\n"
+         "\n"
+         "Options:\n" FL_RECORDS_HELP
+         "  --json          one object, with every group and whole stacks\n"
+         "  --all           show every group, not just the first ten of each list\n"
+         "  --fail-on-findings\n"
+         "                  exit with 1 if there is a finding or a fault, for CI\n"
+         "\n"
+         "Otherwise the exit status is 0, or 2 for bad usage or no records. With\n"
+         "--fail-on-findings it is also 2 if a record could not be read.");
+    return 0;
+}
+
+/* Returns false for --help. */
+static bool parse_flags(struct request *request, int argc, char **argv)
+{
+    static const struct option flags[] = {
+        {"dir", required_argument, NULL, 'd'}, {"json", no_argument, NULL, 'j'},
+        {"all", no_argument, NULL, 'a'},       {"fail-on-findings", no_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},      {0},
+    };
+
+    for (int flag; (flag = fl_next_flag(argc, argv, ":d:h", flags)) != -1;) {
+        if (flag == 'd')
+            fl_records_add(&request->records, optarg);
+        else if (flag == 'j')
+            request->json = true;
+        else if (flag == 'a')
+            request->limit = SIZE_MAX;
+        else if (flag == 'f')
+            request->fail_on_findings = true;
+        else
+            return false;
+    }
+    while (optind < argc)
+        fl_records_add(&request->records, argv[optind++]);
+    return true;
+}
+
+static void visit(const struct fl_record *record, void *summary)
+{
+    fl_summary_add(summary, record);
+}
+
+static int print(const struct request *request, struct fl_summary *summary)
+{
+    fl_summary_sort(summary);
+    if (request->json)
+        fl_summary_json(summary);
+    else
+        fl_summary_text(summary, request->limit);
+    if (!request->fail_on_findings)
+        return 0;
+    if (summary->topics[FL_TOPIC_FAULTS].count || summary->topics[FL_TOPIC_FINDINGS].count)
+        return EXIT_FINDINGS;
+    /* A record that was skipped may hold one. */
+    return request->records.skipped ? FL_EXIT_TROUBLE : 0;
+}
+
+static int report(struct request *request)
+{
+    struct fl_resolver *symbolizer = fl_symbolizer_new();
+    struct fl_summary summary = {.json = request->json, .sites.source.resolver = symbolizer};
+    int status = FL_EXIT_TROUBLE;
+
+    if (fl_records_walk(&request->records, visit, &summary))
+        status = print(request, &summary);
+    fl_summary_free(&summary);
+    fl_symbolizer_free(symbolizer);
+    return status;
+}
+
+int fl_report_main(int argc, char **argv)
+{
+    struct request request = {.limit = USUAL_LIMIT};
+    int status = parse_flags(&request, argc, argv) ? report(&request) : help();
+
+    fl_records_free(&request.records);
+    return status;
+}

@@ -1,0 +1,301 @@
+#include "cli/report/summary.h"
+
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/records.h"
+#include "diagnose/names.h"
+#include "diagnose/render.h"
+
+#include <stdlib.h>
+
+/* Adds the process at hand, which is the latest. */
+static void join(const struct fl_summary *summary, struct fl_party *party)
+{
+    size_t index = summary->process_count - 1;
+    struct fl_run *run = party->run_count ? &party->runs[party->run_count - 1] : NULL;
+
+    if (run && run->last == index)
+        return;
+    party->count++;
+    if (run && run->last + 1 == index) {
+        run->last = index;
+        return;
+    }
+    party->runs = fl_grow(party->runs, party->run_count, sizeof *run);
+    party->runs[party->run_count++] = (struct fl_run){index, index};
+}
+
+struct fl_ranks fl_party_ranks(const struct fl_summary *summary, const struct fl_party *party)
+{
+    struct fl_ranks ranks = {0};
+
+    for (size_t run = 0; run < party->run_count; run++)
+        for (size_t i = party->runs[run].first; i <= party->runs[run].last; i++)
+            fl_ranks_add(&ranks, summary->processes[i].rank, summary->processes[i].pid);
+    return ranks;
+}
+
+/* Finds or makes the group, and counts the process at hand in it. */
+static struct fl_group *group_for(struct fl_summary *summary, enum fl_topic topic, uint64_t key)
+{
+    struct fl_groups *groups = &summary->topics[topic];
+    size_t found;
+    const size_t *index = fl_table_find(&groups->index, key, &found);
+    struct fl_group *group;
+
+    if (found) {
+        group = &groups->items[*index];
+    } else {
+        fl_table_add(&groups->index, key, groups->count);
+        groups->items = fl_grow(groups->items, groups->count, sizeof *group);
+        group = &groups->items[groups->count];
+        *group = (struct fl_group){.order = groups->count++};
+    }
+    join(summary, &group->party);
+    return group;
+}
+
+static struct fl_text open_example(const struct fl_summary *summary)
+{
+    struct fl_text text = {0};
+
+    if (summary->json) {
+        fl_json_open(&text, NULL, '{');
+        fl_process_json(&text, summary->sites.source.record);
+    }
+    return text;
+}
+
+static char *close_example(const struct fl_summary *summary, struct fl_text *text)
+{
+    if (summary->json)
+        fl_json_close(text, '}');
+    return fl_need(text->failed ? NULL : text->data);
+}
+
+static void add_fault(struct fl_summary *summary, const struct fl_fault *fault)
+{
+    const struct fl_source *source = &summary->sites.source;
+    struct fl_diagnosis diagnosis;
+    struct fl_group *group;
+    struct fl_text text;
+
+    fl_diagnose(source->record, fault, &diagnosis);
+    group = group_for(summary, FL_TOPIC_FAULTS, fl_fault_likeness(&summary->sites, &diagnosis));
+    group->count++;
+    if (group->example)
+        return;
+    text = open_example(summary);
+    (summary->json ? fl_diagnosis_json : fl_diagnosis_text)(&text, source, &diagnosis);
+    group->example = close_example(summary, &text);
+}
+
+static void add_finding(struct fl_summary *summary, const struct fl_finding *finding)
+{
+    uint64_t key = fl_mix_site(fl_mix(0, finding->type), &summary->sites, &finding->site);
+    struct fl_group *group = group_for(summary, FL_TOPIC_FINDINGS, key);
+    struct fl_text text;
+
+    group->count += finding->count;
+    if (group->example)
+        return;
+    text = open_example(summary);
+    (summary->json ? fl_finding_json : fl_finding_text)(&text, &summary->sites.source, finding);
+    group->example = close_example(summary, &text);
+}
+
+static void add_usage(struct fl_summary *summary, const struct fl_usage *usage)
+{
+    uint64_t key = (uint64_t)(uint16_t)usage->device << 16 | usage->platform << 8 | usage->kind;
+    struct fl_group *group = group_for(summary, FL_TOPIC_MEMORY, key);
+
+    group->platform = usage->platform;
+    group->device = usage->device;
+    group->kind = usage->kind;
+    group->count += usage->total_count;
+    group->bytes += usage->bytes;
+    if (usage->peak_bytes > group->peak_bytes || group->party.count == 1) {
+        group->peak_bytes = usage->peak_bytes;
+        group->peak = summary->processes[summary->process_count - 1];
+    }
+}
+
+static void origin_text(struct fl_text *text, const struct fl_source *source,
+                        const struct fl_site *site)
+{
+    struct fl_place place;
+
+    fl_text_add(text, "from %s", fl_record_name(source->record, site->call));
+    if (fl_stack_call_site(source, site->stack, &place)) {
+        fl_text_add(text, " at ");
+        fl_place_text(text, &place);
+    }
+}
+
+static void origin_json(struct fl_text *text, const struct fl_source *source,
+                        const struct fl_site *site)
+{
+    fl_json_string(text, "call", fl_record_string(source->record, site->call));
+    fl_stack_json(text, "allocated_at", source, site->stack);
+}
+
+static void add_never_freed(struct fl_summary *summary, const struct fl_range *range,
+                            enum fl_fate fate)
+{
+    uint64_t key = fl_mix_site(fl_mix(0, range->kind), &summary->sites, &range->born);
+    struct fl_group *group = group_for(summary, FL_TOPIC_NEVER_FREED, key);
+    struct fl_text text;
+
+    group->count++;
+    group->bytes += range->size;
+    group->exited_bytes += fate == FL_FATE_EXITED ? range->size : 0;
+    if (group->example)
+        return;
+    group->platform = range->platform;
+    group->kind = range->kind;
+    text = open_example(summary);
+    (summary->json ? origin_json : origin_text)(&text, &summary->sites.source, &range->born);
+    group->example = close_example(summary, &text);
+}
+
+static void add_lists(struct fl_summary *summary, const struct fl_record *record, enum fl_fate fate)
+{
+    struct fl_cursor cursor = fl_record_list(record, FL_LIST_FAULTS);
+
+    for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));)
+        add_fault(summary, fault);
+    cursor = fl_record_list(record, FL_LIST_FINDINGS);
+    for (const struct fl_finding *finding; (finding = fl_cursor_next(&cursor));)
+        add_finding(summary, finding);
+    cursor = fl_record_list(record, FL_LIST_USAGE);
+    for (const struct fl_usage *usage; (usage = fl_cursor_next(&cursor));)
+        add_usage(summary, usage);
+    /* No call frees a graph's memory, so it is no leak; nor is what was being freed. */
+    cursor = fl_record_list(record, FL_LIST_RANGES);
+    for (struct fl_range range; fl_cursor_next_range(&cursor, &range);)
+        if (range.state == FL_STATE_LIVE && range.kind != FAULTLINE_KIND_GRAPH)
+            add_never_freed(summary, &range, fate);
+}
+
+static bool uses_level_zero(const struct fl_record *record)
+{
+    struct fl_cursor cursor = fl_record_list(record, FL_LIST_USAGE);
+
+    for (const struct fl_usage *usage; (usage = fl_cursor_next(&cursor));)
+        if (usage->platform == FAULTLINE_PLATFORM_LEVEL_ZERO)
+            return true;
+    return false;
+}
+
+static void add_counters(struct fl_summary *summary, const struct fl_record *record)
+{
+    const struct fl_header *header = record->header;
+
+    if (header->gaps & FL_GAP_MEMORY)
+        join(summary, &summary->short_of_memory);
+    if (header->dropped)
+        join(summary, &summary->dropping);
+    summary->dropped += header->dropped;
+
+    if (header->residency_mode <= FL_RESIDENCY_ALL && uses_level_zero(record))
+        join(summary, &summary->residency_modes[header->residency_mode]);
+    summary->residency_calls += header->residency_calls;
+    summary->residency_failures += header->residency_failures;
+    summary->residency_time += header->residency_time;
+
+    if (header->guard_on)
+        join(summary, &summary->guarding);
+    summary->guarded += header->guarded;
+    summary->guard_skipped += header->guard_skipped;
+    summary->guard_fallbacks += header->guard_fallbacks;
+}
+
+void fl_summary_add(struct fl_summary *summary, const struct fl_record *record)
+{
+    const struct fl_header *header = record->header;
+    enum fl_fate fate = fl_fate_of(record);
+
+    summary->processes =
+        fl_grow(summary->processes, summary->process_count, sizeof *summary->processes);
+    summary->processes[summary->process_count++] = (struct fl_member){header->rank, header->pid};
+    summary->host_count +=
+        fl_table_mark(&summary->hosts, fl_mix_string(0, fl_record_name(record, header->host)));
+    join(summary, &summary->fates[fate]);
+    fl_sites_enter(&summary->sites, record);
+    add_lists(summary, record, fate);
+    add_counters(summary, record);
+}
+
+static int ascending(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int by_spread(const void *left, const void *right)
+{
+    const struct fl_group *a = left, *b = right;
+
+    return ascending(b->party.count, a->party.count) ?: ascending(a->order, b->order);
+}
+
+/* The host comes after the devices. A total comes after what it sums, and before the rest. */
+static uint64_t row_of(const struct fl_group *group)
+{
+    unsigned part = fl_kind_is_own(group->kind) ? 0 : group->kind == FL_KIND_TOTAL ? 1 : 2;
+
+    return (uint64_t)group->platform << 32 | (uint64_t)(uint16_t)group->device << 16 | part << 8 |
+           group->kind;
+}
+
+static int by_row(const void *left, const void *right)
+{
+    return ascending(row_of(left), row_of(right));
+}
+
+/* Memory comes first, since a reservation may be terabytes and cost nothing. */
+static int by_bytes(const void *left, const void *right)
+{
+    const struct fl_group *a = left, *b = right;
+
+    if (fl_kind_is_own(a->kind) != fl_kind_is_own(b->kind))
+        return fl_kind_is_own(a->kind) ? -1 : 1;
+    return ascending(b->bytes, a->bytes) ?: ascending(a->order, b->order);
+}
+
+void fl_summary_sort(struct fl_summary *summary)
+{
+    static const comparison_fn_t orders[FL_TOPIC_COUNT] = {by_spread, by_spread, by_row, by_bytes};
+
+    for (size_t topic = 0; topic < FL_TOPIC_COUNT; topic++) {
+        struct fl_groups *groups = &summary->topics[topic];
+
+        if (groups->count)
+            qsort(groups->items, groups->count, sizeof *groups->items, orders[topic]);
+    }
+}
+
+static void free_groups(struct fl_groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        free(groups->items[i].party.runs);
+        free(groups->items[i].example);
+    }
+    free(groups->items);
+    fl_table_free(&groups->index);
+}
+
+void fl_summary_free(struct fl_summary *summary)
+{
+    for (size_t i = 0; i < FL_COUNT(summary->topics); i++)
+        free_groups(&summary->topics[i]);
+    for (size_t i = 0; i < FL_COUNT(summary->fates); i++)
+        free(summary->fates[i].runs);
+    for (size_t i = 0; i < FL_COUNT(summary->residency_modes); i++)
+        free(summary->residency_modes[i].runs);
+    free(summary->short_of_memory.runs);
+    free(summary->dropping.runs);
+    free(summary->guarding.runs);
+    free(summary->processes);
+    fl_table_free(&summary->hosts);
+    fl_sites_free(&summary->sites);
+}

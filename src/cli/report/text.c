@@ -1,0 +1,220 @@
+/* The report for people. */
+#include "cli/page.h"
+#include "cli/report/summary.h"
+#include "diagnose/names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ROW "  %-13s %-11s %10s %10s %11s%s%s\n"
+
+struct printer {
+    const struct fl_summary *summary;
+    size_t limit;
+    struct fl_text names;
+};
+
+/* "ranks 3, 17-40", valid until the next call. */
+static const char *who(struct printer *printer, const struct fl_party *party)
+{
+    struct fl_ranks ranks = fl_party_ranks(printer->summary, party);
+
+    fl_text_clear(&printer->names);
+    fl_ranks_text(&printer->names, &ranks);
+    fl_ranks_free(&ranks);
+    return fl_need(printer->names.data);
+}
+
+static struct fl_words member_name(struct fl_member member)
+{
+    struct fl_words words;
+
+    if (member.rank < 0)
+        snprintf(words.s, sizeof words.s, "pid %d", member.pid);
+    else
+        snprintf(words.s, sizeof words.s, "rank %d", member.rank);
+    return words;
+}
+
+/* A line about those processes, if there are any. */
+static void about(struct printer *printer, const struct fl_party *party, const char *fact)
+{
+    if (party->count)
+        fl_page_line(2, FL_STYLE_PLAIN, "%s: %s", who(printer, party), fact);
+}
+
+static void heading(const char *title, const char *remark)
+{
+    putchar('\n');
+    fl_page_line(0, FL_STYLE_BOLD, "%s%s%s", title, *remark ? ": " : "", remark);
+}
+
+static void print_processes(struct printer *printer)
+{
+    static const char *const fates[FL_FATE_COUNT] = {
+        [FL_FATE_EXITED] = "exited",
+        [FL_FATE_KILLED] = "killed, or aborted",
+        [FL_FATE_RUNNING] = "still running",
+        [FL_FATE_UNKNOWN] = "the record could not grow, so it lacks the end of the run",
+    };
+    const struct fl_summary *summary = printer->summary;
+
+    fl_page_line(0, FL_STYLE_BOLD, "%s on %s", fl_counted(summary->process_count, "process").s,
+                 fl_counted(summary->host_count, "host").s);
+    for (size_t fate = 0; fate < FL_FATE_COUNT; fate++)
+        about(printer, &summary->fates[fate], fates[fate]);
+    about(printer, &summary->short_of_memory,
+          "the layer ran out of memory and missed some calls, so the figures may be wrong");
+    if (summary->dropped)
+        fl_page_line(2, FL_STYLE_PLAIN,
+                     "%s: dropped %s from the history, which a fault's verdict may miss but the "
+                     "sizes below do not; FAULTLINE_HISTORY keeps more",
+                     who(printer, &summary->dropping), fl_counted(summary->dropped, "old event").s);
+}
+
+static void print_rest(const struct printer *printer, const struct fl_groups *groups)
+{
+    if (groups->count > printer->limit)
+        fl_page_line(2, FL_STYLE_DIM, "and %zu more, which --all shows",
+                     groups->count - printer->limit);
+}
+
+static void print_problem(struct printer *printer, const struct fl_group *group,
+                          enum fl_style style)
+{
+    const char *details = strchrnul(group->example, '\n');
+    struct fl_member first = printer->summary->processes[group->party.runs->first];
+
+    fl_page_line(2, style, "%s: %.*s", who(printer, &group->party), (int)(details - group->example),
+                 group->example);
+    fl_page_text(details, 2, 4, FL_STYLE_PLAIN);
+    if (group->party.count > 1)
+        fl_page_line(4, FL_STYLE_DIM, "%" PRIu64 " times in %zu processes; shown for %s",
+                     group->count, group->party.count, member_name(first).s);
+}
+
+static void print_problems(struct printer *printer, enum fl_topic topic, const char *title,
+                           enum fl_style style)
+{
+    const struct fl_groups *groups = &printer->summary->topics[topic];
+
+    heading(title, groups->count ? "" : "none");
+    for (size_t i = 0; i < fl_min(groups->count, printer->limit); i++)
+        print_problem(printer, &groups->items[i], style);
+    print_rest(printer, groups);
+}
+
+static bool same_device(const struct fl_group *a, const struct fl_group *b)
+{
+    return a->platform == b->platform && a->device == b->device;
+}
+
+static void print_row(const struct fl_group *row, bool first, bool with_process)
+{
+    char count[24];
+
+    snprintf(count, sizeof count, "%" PRIu64, row->count);
+    printf(ROW, first ? fl_device_name(row->platform, row->device).s : "", fl_kind_name(row->kind),
+           fl_bytes(row->peak_bytes).s, fl_bytes(row->bytes).s, count, with_process ? "  " : "",
+           with_process ? member_name(row->peak).s : "");
+}
+
+static void print_memory(const struct fl_summary *summary)
+{
+    const struct fl_groups *groups = &summary->topics[FL_TOPIC_MEMORY];
+    bool several = summary->process_count > 1, borrowed = false;
+
+    heading("Memory", !groups->count ? "none"
+                      : several      ? "the peak of any one process, and the final sum of all"
+                                     : "");
+    if (groups->count)
+        printf(ROW, "device", "kind", "peak", "final", "allocations", "",
+               several ? "  peak in" : "");
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct fl_group *row = &groups->items[i];
+
+        print_row(row, i == 0 || !same_device(row, row - 1), several);
+        borrowed |= row->kind != FL_KIND_TOTAL && !fl_kind_is_own(row->kind);
+    }
+    if (borrowed)
+        fl_page_line(2, FL_STYLE_DIM,
+                     "a total covers the rows above it, so physical memory counts once however "
+                     "often it is mapped");
+}
+
+static void print_leak(struct printer *printer, const struct fl_group *group)
+{
+    uint64_t unexited = group->bytes - group->exited_bytes;
+
+    fl_page_line(2, FL_STYLE_PLAIN, "%s of %s in %s, %s", fl_bytes(group->bytes).s,
+                 fl_kind_phrase(group->kind), fl_counted(group->count, "block").s,
+                 who(printer, &group->party));
+    fl_page_text(group->example, 4, 2, FL_STYLE_PLAIN);
+    if (unexited && printer->summary->fates[FL_FATE_EXITED].count)
+        fl_page_line(4, FL_STYLE_DIM, "%s of it in processes that did not exit",
+                     group->exited_bytes ? fl_bytes(unexited).s : "all");
+}
+
+static void print_never_freed(struct printer *printer)
+{
+    const struct fl_summary *summary = printer->summary;
+    const struct fl_groups *groups = &summary->topics[FL_TOPIC_NEVER_FREED];
+    size_t unexited = summary->process_count - summary->fates[FL_FATE_EXITED].count;
+
+    heading("Never freed", groups->count ? "" : "nothing");
+    for (size_t i = 0; i < fl_min(groups->count, printer->limit); i++)
+        print_leak(printer, &groups->items[i]);
+    print_rest(printer, groups);
+    if (groups->count && unexited)
+        fl_page_line(2, FL_STYLE_DIM, "%s did not exit, and might have freed this later",
+                     fl_counted(unexited, "process").s);
+}
+
+static void print_residency(struct printer *printer)
+{
+    static const char *const modes[] = {
+        [FL_RESIDENCY_OFF] = "off",
+        [FL_RESIDENCY_HOST] = "for host memory",
+        [FL_RESIDENCY_ALL] = "for host, device and shared memory",
+    };
+    const struct fl_summary *summary = printer->summary;
+    size_t users = 0;
+
+    for (size_t mode = 0; mode < FL_COUNT(modes); mode++)
+        users += summary->residency_modes[mode].count;
+    heading("Residency", users ? "" : "not needed, since only Level Zero memory has it");
+    for (size_t mode = 0; mode < FL_COUNT(modes); mode++)
+        about(printer, &summary->residency_modes[mode], modes[mode]);
+    if (users)
+        fl_page_line(2, FL_STYLE_PLAIN, "the layer made %s, which took %s; %" PRIu64 " failed",
+                     fl_counted(summary->residency_calls, "call").s,
+                     fl_duration(summary->residency_time).s, summary->residency_failures);
+}
+
+static void print_guard(struct printer *printer)
+{
+    const struct fl_summary *summary = printer->summary;
+
+    if (!summary->guarding.count)
+        return;
+    heading("Guard mode", who(printer, &summary->guarding));
+    fl_page_line(
+        2, FL_STYLE_PLAIN,
+        "guarded %s; left out %" PRIu64 " by size or sampling, and could not guard %" PRIu64,
+        fl_counted(summary->guarded, "block").s, summary->guard_skipped, summary->guard_fallbacks);
+}
+
+void fl_summary_text(const struct fl_summary *summary, size_t limit)
+{
+    struct printer printer = {.summary = summary, .limit = limit};
+
+    print_processes(&printer);
+    print_problems(&printer, FL_TOPIC_FAULTS, "Faults", FL_STYLE_RED);
+    print_problems(&printer, FL_TOPIC_FINDINGS, "Findings", FL_STYLE_YELLOW);
+    print_memory(summary);
+    print_never_freed(&printer);
+    print_residency(&printer);
+    print_guard(&printer);
+    fl_text_free(&printer.names);
+}

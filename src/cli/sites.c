@@ -1,0 +1,108 @@
+/* Naming a stack is slow, and a job's ranks have the same few. So each stack is first reduced to a
+ * hash that does not depend on its record, and only the first with that hash is named.
+ */
+#include "cli/sites.h"
+
+#include <string.h>
+
+typedef uint64_t hash_function(struct fl_sites *sites, fl_ref ref);
+
+void fl_sites_enter(struct fl_sites *sites, const struct fl_record *record)
+{
+    sites->source.record = record;
+    sites->generation++;
+}
+
+void fl_sites_free(struct fl_sites *sites)
+{
+    fl_table_free(&sites->places);
+}
+
+/* A record holds each string, module and stack once, and refers to it many times. */
+static uint64_t recall(struct fl_sites *sites, fl_ref ref, hash_function *hash)
+{
+    struct fl_memo *memo = &sites->memos[fl_mix(0, ref) % FL_COUNT(sites->memos)];
+
+    if (memo->ref != ref || memo->generation != sites->generation)
+        *memo = (struct fl_memo){ref ? hash(sites, ref) : 0, sites->generation, ref};
+    return memo->value;
+}
+
+static uint64_t hash_string(struct fl_sites *sites, fl_ref ref)
+{
+    return fl_mix_string(0, fl_record_string(sites->source.record, ref));
+}
+
+static uint64_t hash_module(struct fl_sites *sites, fl_ref ref)
+{
+    const struct fl_module *module = fl_record_at(sites->source.record, ref, sizeof *module);
+
+    if (!module)
+        return 0;
+    return module->build_id ? hash_string(sites, module->build_id)
+                            : fl_mix(hash_string(sites, module->path), module->stamp);
+}
+
+static uint64_t hash_frames(struct fl_sites *sites, fl_ref stack)
+{
+    size_t count;
+    const struct fl_frame *frame =
+        fl_record_block(sites->source.record, stack, sizeof *frame, &count);
+    uint64_t hash = 0;
+
+    for (; count--; frame++) {
+        bool native = frame->type == FL_FRAME_NATIVE;
+
+        hash = fl_mix(hash, recall(sites, frame->where, native ? hash_module : hash_string));
+        hash = fl_mix(hash, frame->offset);
+        if (!native)
+            hash = fl_mix(hash, recall(sites, frame->function, hash_string));
+    }
+    return hash;
+}
+
+static uint64_t hash_call_site(const struct fl_source *source, fl_ref stack)
+{
+    struct fl_place place;
+    uint64_t hash;
+
+    if (!fl_stack_call_site(source, stack, &place))
+        return 0;
+    hash = fl_mix_string(0, place.location.function);
+    if (place.location.line)
+        return fl_mix(fl_mix_string(hash, place.location.file), place.location.line);
+    /* Nodes may hold their copies of a program in different folders. */
+    return fl_mix(fl_mix_string(hash, place.module ? basename(place.module) : NULL), place.offset);
+}
+
+static uint64_t hash_stack(struct fl_sites *sites, fl_ref stack)
+{
+    uint64_t frames = hash_frames(sites, stack), place;
+    size_t count;
+    const size_t *known = fl_table_find(&sites->places, frames, &count);
+
+    if (count)
+        return *known;
+    place = hash_call_site(&sites->source, stack);
+    fl_table_add(&sites->places, frames, place);
+    return place;
+}
+
+uint64_t fl_mix_site(uint64_t hash, struct fl_sites *sites, const struct fl_site *site)
+{
+    hash = fl_mix(hash, recall(sites, site->call, hash_string));
+    return fl_mix(hash, recall(sites, site->stack, hash_stack));
+}
+
+uint64_t fl_fault_likeness(struct fl_sites *sites, const struct fl_diagnosis *diagnosis)
+{
+    const struct fl_fault *fault = &diagnosis->fault;
+    const struct fl_range *range = &diagnosis->range;
+    uint64_t hash = fl_mix(fl_mix(0, diagnosis->verdict), diagnosis->own);
+
+    hash = fl_mix(hash, fl_hash_bytes(fault->detail, strnlen(fault->detail, sizeof fault->detail)));
+    if (range->serial)
+        return fl_mix_site(fl_mix_site(hash, sites, &range->born), sites, &range->changed);
+    return fault->noticed.call ? fl_mix_site(hash, sites, &fault->noticed)
+                               : fl_mix(hash, fault->address);
+}
