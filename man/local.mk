@@ -1,0 +1,6 @@
+dist_man_MANS = \
+	man/faultline.1 \
+	man/faultline.7 \
+	man/faultline_free.3 \
+	man/faultline_query.3 \
+	man/faultline_tag.3

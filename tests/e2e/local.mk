@@ -1,6 +1,6 @@
 EXTRA_DIST += tests/e2e/harness.py
 
-job_tests = tests/e2e/test_report.py tests/e2e/test_trace.py
+job_tests = tests/e2e/test_man.py tests/e2e/test_report.py tests/e2e/test_trace.py
 TESTS += $(job_tests)
 EXTRA_DIST += $(job_tests)
 
