@@ -1,0 +1,39 @@
+# `make check-clients` runs software that others wrote under the layer. It installs that first.
+CLIENTS_CACHE ?= $${XDG_CACHE_HOME:-$$HOME/.cache}/faultline-clients
+
+EXTRA_DIST += \
+	tests/clients/clients.py \
+	tests/clients/install \
+	tests/clients/julia-client.jl \
+	tests/clients/sycl-client.cpp \
+	tests/clients/test_julia.py \
+	tests/clients/test_neo.py \
+	tests/clients/test_sycl.py \
+	tests/clients/test_umf.py \
+	tests/clients/umf_client.py
+
+.PHONY: check-clients clients-installed
+
+if HAVE_ZE
+EXTRA_PROGRAMS += tests/clients/neo-client
+tests_clients_neo_client_LDADD = $(ZE_LIBS)
+CLEANFILES += tests/clients/neo-client tests/clients/sycl-client
+
+clients-installed:
+	@$(srcdir)/tests/clients/install "$(CLIENTS_CACHE)"
+
+tests/clients/sycl-client: tests/clients/sycl-client.cpp | clients-installed
+	@$(MKDIR_P) tests/clients
+	$(AM_V_GEN)oneapi="$(CLIENTS_CACHE)/oneapi"; \
+	g++ -std=c++17 -g -Wall -Wextra -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING \
+		-isystem "$$oneapi/include" -o $@ $(srcdir)/tests/clients/sycl-client.cpp \
+		-L"$$oneapi/lib" -Wl,-rpath-link,"$$oneapi/lib" -lsycl
+
+check-clients: all tests/sim/ze/libze_sim.la tests/clients/neo-client tests/clients/sycl-client
+	$(AM_TESTS_ENVIRONMENT) FL_CLIENTS="$(CLIENTS_CACHE)" \
+		PYTHONPATH=$(srcdir)/tests/e2e $(PYTHON) -B -m unittest discover -v -s $(srcdir)/tests/clients
+else
+check-clients:
+	@echo "check-clients: this build has no Level Zero; install libze-dev and configure again" >&2
+	@exit 1
+endif

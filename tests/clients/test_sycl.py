@@ -1,0 +1,65 @@
+"""Intel's SYCL runtime on the simulated driver: both adapters, opened plainly and deep-bound."""
+import harness
+from clients import FIRST_DEVICE, NOWHERE, ONEAPI_LIBRARIES, PROGRAMS, ClientCase, driver_blocks
+
+
+class Sycl:
+    """The tests. Each subclass chooses an adapter and how it is opened."""
+
+    def sycl(self, *arguments, **variables):
+        run = self.client(PROGRAMS / "sycl-client", *arguments, LD_LIBRARY_PATH=ONEAPI_LIBRARIES,
+                          ONEAPI_DEVICE_SELECTOR="level_zero:*", SYCL_UR_USE_LEVEL_ZERO_V2=self.v2,
+                          UR_ADAPTERS_DEEP_BIND=self.deep_bind, **variables)
+        self.assertSucceeded(run)
+        self.assertRegex(run.stdout, "Level-Zero V2\n" if self.v2 else "Level-Zero\n")
+        return run
+
+    def usm(self, **variables):
+        run = self.sycl("usm", **variables)
+        self.assertIn("4 of 4 patterns arrived", run.stdout)
+        self.assertEqual(run.findings, [])
+        return run
+
+    def host_residency(self, **variables):
+        # The adapters probe the driver with blocks of one byte, before there is any queue.
+        blocks = driver_blocks(self.usm(**variables))
+        return {block.tiles for block in blocks if block.kind == "host" and block.size > 1}
+
+    def test_each_slab_of_its_pools_is_tracked_once(self):
+        self.assertTrackedOnce(self.usm())
+
+    def test_each_allocation_is_tracked_once_without_its_pools(self):
+        self.assertTrackedOnce(self.usm(UR_L0_DISABLE_USM_ALLOCATOR=1))
+
+    def test_host_usm_becomes_resident_on_the_queues_device(self):
+        self.assertEqual(self.host_residency(layer=False), {NOWHERE})
+        self.assertEqual(self.host_residency(), {FIRST_DEVICE})
+
+    def test_a_double_map_arrives_as_invalid_operation(self):
+        bare = self.sycl("map-twice", layer=False)
+        self.assertIn("UR_RESULT_ERROR_INVALID_ARGUMENT", bare.stdout)
+        run = self.sycl("map-twice")
+        self.assertIn("UR_RESULT_ERROR_INVALID_OPERATION", run.stdout)
+        self.assertIn("the first mapping holds 'm'", run.stdout)
+        self.assertEqual(run.findings, ["double-map"])
+        self.assertTrackedOnce(run)
+
+
+class FirstAdapter(Sycl, ClientCase):
+    v2, deep_bind = 0, None
+
+
+class SecondAdapter(Sycl, ClientCase):
+    v2, deep_bind = 1, None
+
+
+class FirstAdapterDeepBound(Sycl, ClientCase):
+    v2, deep_bind = 0, 1
+
+
+class SecondAdapterDeepBound(Sycl, ClientCase):
+    v2, deep_bind = 1, 1
+
+
+if __name__ == "__main__":
+    harness.main()
