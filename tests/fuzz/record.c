@@ -1,0 +1,120 @@
+/* The record reader, and everything that decides on a record or prints it. */
+#include "base/json.h"
+#include "cli/explain/judge.h"
+#include "diagnose/render.h"
+#include "fuzz.h"
+
+#define MAX_ITEMS 6 /* of each list, since each diagnosis reads the whole record */
+
+/* Asserts that no string leaks out of its quotes, and that brackets pair up. */
+static void expect_json(struct fl_text *text)
+{
+    bool quoted = false;
+    int depth = 0;
+
+    for (const char *at = text->data; *at; at++) {
+        if (quoted && *at == '\\')
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        assert(*at && (depth > 0 || !at[1]));
+    }
+    assert(!quoted && depth == 0);
+    expect_printable(text, false);
+}
+
+static void explain(const struct fl_source *source, const struct fl_fault *fault)
+{
+    struct fl_diagnosis diagnosis;
+    struct fl_text text = {0};
+    struct fl_sites sites = {.source = *source};
+    struct fl_match match = {0};
+
+    fl_diagnose(source->record, fault, &diagnosis);
+    fl_sites_enter(&sites, source->record);
+    fl_judge_keys(&sites, &diagnosis, &match);
+    fl_sites_free(&sites);
+    fl_process_text(&text, source->record);
+    fl_diagnosis_text(&text, source, &diagnosis);
+    expect_printable(&text, true);
+    fl_json_open(&text, NULL, '{');
+    fl_process_json(&text, source->record);
+    fl_diagnosis_json(&text, source, &diagnosis);
+    fl_json_close(&text, '}');
+    expect_json(&text);
+}
+
+static void explain_faults(const struct fl_source *source)
+{
+    struct fl_cursor cursor = fl_record_list(source->record, FL_LIST_FAULTS);
+    const struct fl_fault *fault;
+
+    for (int i = 0; i < MAX_ITEMS && (fault = fl_cursor_next(&cursor)); i++)
+        explain(source, fault);
+    explain(source, &(struct fl_fault){.type = FL_FAULT_NO_ADDRESS});
+}
+
+static void explain_ranges(const struct fl_source *source, enum fl_list list)
+{
+    struct fl_cursor cursor = fl_record_list(source->record, list);
+    struct fl_range range;
+
+    for (int i = 0; i < MAX_ITEMS && fl_cursor_next_range(&cursor, &range); i++) {
+        explain(source, &(struct fl_fault){fl_round_down(range.base, FL_FAULT_PAGE_SIZE),
+                                           .type = FL_FAULT_PAGE, .touch = FL_TOUCH_WRITE});
+        explain(source, &(struct fl_fault){range.base + range.size, .type = FL_FAULT_BYTE,
+                                           .device = FAULTLINE_NO_DEVICE});
+    }
+}
+
+static void print_findings(const struct fl_source *source)
+{
+    struct fl_cursor cursor = fl_record_list(source->record, FL_LIST_FINDINGS);
+    const struct fl_finding *finding;
+    struct fl_text text = {0};
+
+    for (int i = 0; i < MAX_ITEMS && (finding = fl_cursor_next(&cursor)); i++) {
+        fl_finding_text(&text, source, finding);
+        expect_printable(&text, true);
+        fl_json_open(&text, NULL, '{');
+        fl_finding_json(&text, source, finding);
+        fl_json_close(&text, '}');
+        expect_json(&text);
+    }
+}
+
+/* Opens no file, since the paths are arbitrary. Its names are the record's own bytes. */
+static size_t locate(FL_UNUSED struct fl_resolver *self, const struct fl_record *record,
+                     const struct fl_frame *frame, struct fl_location *locations)
+{
+    size_t count = frame->offset % (FL_MAX_INLINED + 1);
+
+    for (size_t i = 0; i < count; i++)
+        locations[i] = (struct fl_location){fl_record_string(record, record->header->command),
+                                            fl_record_string(record, frame->where), (uint32_t)i};
+    return count;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const struct fl_hints hints = {.given = FL_HINT_HOST | FL_HINT_TIME, .moment = {1, 1}};
+    struct fl_resolver resolver = {locate};
+    struct fl_record record;
+    struct fl_source source = {&record, size % 2 ? NULL : &resolver, .all_frames = size % 3 == 0};
+    struct fl_text why = {0};
+
+    /* libFuzzer's buffers come from malloc(), and so are aligned. */
+    if (!fl_record_view(&record, bytes, size, &why)) {
+        assert(why.length > 0);
+        expect_printable(&why, false);
+        return 0;
+    }
+    fl_hints_met(&hints, &record);
+    explain_faults(&source);
+    explain_ranges(&source, FL_LIST_RANGES);
+    explain_ranges(&source, FL_LIST_HISTORY);
+    print_findings(&source);
+    return 0;
+}
