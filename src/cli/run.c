@@ -90,18 +90,25 @@ static void list_flags(struct option *flags, struct fl_words *names)
 }
 
 /* The program and its children may change folder before they first use the path. */
-static char *absolute(const char *path)
+static char *absolute(const char *path, bool is_pattern)
 {
-    char *folder, *whole;
+    struct fl_text whole = {0};
+    char *folder;
 
     if (!*path || *path == '/')
         return fl_format("%s", path);
     folder = getcwd(NULL, 0);
     if (!folder)
         fl_die("cannot find the current folder, which %s is in: %s", path, strerror(errno));
-    whole = fl_format("%s/%s", folder, path);
+    for (const char *at = folder; *at; at++) {
+        fl_text_raw(&whole, at, 1);
+        if (is_pattern && *at == '%')
+            fl_text_raw(&whole, at, 1); /* or a folder named "%p" would become the pid */
+    }
+    fl_text_raw(&whole, "/", 1);
+    fl_text_raw(&whole, path, strlen(path));
     free(folder);
-    return whole;
+    return fl_need(whole.failed ? NULL : whole.data);
 }
 
 static void check_value(struct fl_options *options, const struct fl_option *option,
@@ -124,7 +131,8 @@ static void set_variable(const struct fl_option *option, const char *value)
 
     check_value(&options, option, value);
     if (option->type == FL_OPTION_PATH) {
-        value = path = absolute((const char *)&options + option->offset);
+        value = path = absolute((const char *)&options + option->offset,
+                                option->offset == offsetof(struct fl_options, log_file));
         check_value(&options, option, value);
     }
     if (setenv(name, value, 1) != 0)

@@ -6,4 +6,5 @@ EXTRA_DIST += $(job_tests)
 
 command_tests = tests/e2e/test_explain.py tests/e2e/test_symbolize.py
 TESTS += $(command_tests)
-EXTRA_DIST += $(command_tests) tests/e2e/forge.py
+EXTRA_DIST += $(command_tests) tests/e2e/forge.py tests/e2e/mpi-job.c
+EXTRA_DIST += tests/e2e/test_mpi.py tests/e2e/test_run.py

@@ -2,8 +2,10 @@
 import gzip
 import os
 import pty
+import re
 import resource
 import shutil
+import unittest
 
 import forge
 import harness
@@ -178,6 +180,8 @@ class Input(ExplainTest):
                "Misaligned Address\nXid (PCI:0000:9a:00): 13, Graphics Exception: ESR 0x504730\n")
         self.assertEqual(self.chosen("verdict", log), ["not-a-page-fault"])
 
+    @unittest.skipIf(re.search(b"__[at]san_init", harness.COMMAND.read_bytes()),
+                     "sanitizers need more memory")
     def test_a_log_larger_than_the_memory_allowed_is_streamed(self):
         self.save_job()
         limit = 16 << 20
