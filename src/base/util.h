@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 
 #define FL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -62,11 +63,16 @@ static inline uint64_t fl_mix(uint64_t hash, uint64_t word)
 
 static inline uint64_t fl_hash_bytes(const void *bytes, size_t size)
 {
-    uint64_t hash = size;
+    uint64_t hash = fl_mix(0, size), word;
+    size_t at = 0;
 
-    for (size_t i = 0; i < size; i++)
-        hash = fl_mix(hash, ((const unsigned char *)bytes)[i]);
-    return hash;
+    for (; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        hash = fl_mix(hash, word);
+    }
+    for (word = 0; at < size; at++)
+        word = word << 8 | ((const unsigned char *)bytes)[at];
+    return fl_mix(hash, word);
 }
 
 static inline uint64_t fl_clock(clockid_t clock)

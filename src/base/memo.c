@@ -1,0 +1,96 @@
+#include "base/memo.h"
+
+#include "base/hash.h"
+
+struct fl_memo_item {
+    uint64_t key;
+    uint32_t value;
+    UT_hash_handle hh;
+};
+
+static uint64_t spread(uint64_t key)
+{
+    return fl_mix(fl_mix(0, key), 0);
+}
+
+static void remember(struct fl_memo *memo, uint64_t key, uint32_t value)
+{
+    uint64_t hash = spread(key);
+
+    FL_PUBLISH(memo->recent[hash % FL_MEMO_RECENT], value ? hash >> 32 << 32 | value : 0);
+}
+
+static struct fl_memo_item *find(const struct fl_memo *memo, uint64_t key)
+{
+    struct fl_memo_item *item;
+
+    HASH_FIND(hh, memo->items, &key, sizeof key, item);
+    return item;
+}
+
+uint32_t fl_memo_get(struct fl_memo *memo, uint64_t key)
+{
+    uint64_t hash = spread(key), recent = FL_ACQUIRE(memo->recent[hash % FL_MEMO_RECENT]);
+    struct fl_memo_item *item;
+    uint32_t value;
+
+    if (recent >> 32 == hash >> 32 && recent)
+        return (uint32_t)recent;
+    pthread_mutex_lock(&memo->lock);
+    item = find(memo, key);
+    value = item ? item->value : 0;
+    if (value)
+        remember(memo, key, value);
+    pthread_mutex_unlock(&memo->lock);
+    return value;
+}
+
+static struct fl_memo_item *add(struct fl_memo *memo, uint64_t key)
+{
+    struct fl_memo_item *item = malloc(sizeof *item);
+
+    if (!item)
+        return NULL;
+    *item = (struct fl_memo_item){.key = key};
+    HASH_ADD(hh, memo->items, key, sizeof key, item);
+    if (item->hh.tbl)
+        return item;
+    free(item);
+    return NULL;
+}
+
+bool fl_memo_set(struct fl_memo *memo, uint64_t key, uint32_t value)
+{
+    struct fl_memo_item *item;
+    bool done = true;
+
+    pthread_mutex_lock(&memo->lock);
+    item = find(memo, key);
+    if (value) {
+        item = item ? item : add(memo, key);
+        done = item;
+        if (item)
+            item->value = value;
+    } else if (item) {
+        HASH_DEL(memo->items, item);
+        free(item);
+    }
+    remember(memo, key, done ? value : 0);
+    pthread_mutex_unlock(&memo->lock);
+    return done;
+}
+
+void fl_memo_clear(struct fl_memo *memo)
+{
+    struct fl_memo_item *item, *next;
+
+    pthread_mutex_lock(&memo->lock);
+    item = memo->items;
+    HASH_CLEAR(hh, memo->items);
+    for (; item; item = next) {
+        next = item->hh.next;
+        remember(memo, item->key, 0);
+        free(item);
+    }
+    pthread_mutex_unlock(&memo->lock);
+}

@@ -1,0 +1,48 @@
+/* Appends to this process's record. Nothing is ever moved or freed, and each thing is complete
+ * before the one store that links it in, so a process may die at any instruction.
+ * All are thread-safe. The writer's lock comes after the tracker's, and before a memo's.
+ */
+#ifndef FL_RECORD_WRITER_H
+#define FL_RECORD_WRITER_H
+
+#include "record/reader.h"
+
+/* The record's start; NULL until fl_writer_start succeeds. */
+extern struct fl_header *fl_header;
+
+bool fl_writer_start(void);
+
+/* For the end of the program, by exit or exec. Removes the file unless it is worth keeping.
+ * After an exec that failed, fl_writer_resume undoes it.
+ */
+void fl_writer_finish(void);
+void fl_writer_resume(void);
+
+static inline void *fl_at(fl_ref ref)
+{
+    return (char *)fl_header + ref;
+}
+
+static inline fl_ref fl_ref_of(const void *items)
+{
+    return items ? (fl_ref)((const char *)items - (const char *)fl_header) : 0;
+}
+
+/* The record as a reader sees it. */
+struct fl_record fl_writer_view(void);
+
+/* Each of these gives NULL or 0 when there is no room, and marks the gap. */
+
+/* Adds a block with a copy of `items`, or with zeros if that is NULL. */
+void *fl_writer_add(enum fl_list list, const void *items, size_t size);
+
+/* The same for a block that is in no list. */
+fl_ref fl_writer_block(const void *items, size_t size);
+
+/* Equal strings share one copy. NULL is 0. */
+fl_ref fl_writer_string(const char *string);
+
+/* Notes that something went unrecorded for lack of memory, and says so once. */
+void fl_writer_gap(void);
+
+#endif

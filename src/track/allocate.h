@@ -1,0 +1,36 @@
+/* How ranges begin, and how each address comes to have one owner. All are thread-safe. */
+#ifndef FL_TRACK_ALLOCATE_H
+#define FL_TRACK_ALLOCATE_H
+
+#include "track/op.h"
+
+#define FL_MAX_RETRIES 8
+
+/* An allocation or reservation whose address the driver chooses:
+ *
+ *     do
+ *         result = allocate(pointer, size);
+ *     while (fl_track_attempt(op, &attempts, &result, pointer));
+ */
+struct fl_attempts {
+    struct fl_range range; /* the caller's to fill in: size, kind, device, context and the like */
+    uint64_t hint;         /* an address that the program asked for, which is never given back */
+    unsigned held_count;
+    uint64_t held[FL_MAX_RETRIES];
+};
+
+/* Returns true if another platform has the address: the block is then held, so that the driver must
+ * choose another. Otherwise it tracks the block, frees the held ones, and returns false. If only a
+ * retry failed, the program gets a held block and success.
+ */
+bool fl_track_attempt(struct fl_op *op, struct fl_attempts *attempts, int *result, void *pointer);
+
+/* Tracks a range that may overlap others: an import, a registration or a graph's allocation.
+ * One that is there already is counted.
+ */
+void fl_track_alias(struct fl_op *op, struct fl_range range);
+
+/* Notes that the range at an address was exported under an IPC handle's key. */
+void fl_track_exported(struct fl_op *op, uint64_t address, uint64_t key);
+
+#endif

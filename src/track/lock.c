@@ -1,0 +1,92 @@
+#include "track/lock.h"
+
+#include "base/process.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#define STRIPES 32
+
+/* A reader raises its stripe and then looks for a writer; a writer does the reverse. */
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    unsigned waiters;
+    unsigned readers; /* threads that have ever read */
+    _Alignas(64) int writing;
+    struct {
+        _Alignas(64) int reading;
+    } stripes[STRIPES];
+} lock FL_PER_PROCESS;
+
+static FL_PER_THREAD struct {
+    int pid; /* a forked child's count of readers starts again */
+    int *stripe;
+} reader;
+
+static void exclude_readers(void)
+{
+    if (!lock.readers)
+        return;
+    __atomic_store_n(&lock.writing, 1, __ATOMIC_SEQ_CST);
+    for (size_t i = 0; i < fl_min(lock.readers, STRIPES); i++)
+        for (unsigned spins = 0; __atomic_load_n(&lock.stripes[i].reading, __ATOMIC_SEQ_CST);
+             spins++)
+            if (spins > 1000)
+                sched_yield();
+}
+
+void fl_track_lock(void)
+{
+    pthread_mutex_lock(&lock.mutex);
+    exclude_readers();
+}
+
+void fl_track_unlock(void)
+{
+    FL_PUBLISH(lock.writing, 0);
+    pthread_mutex_unlock(&lock.mutex);
+}
+
+void fl_track_wait(void)
+{
+    int cancel_state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    FL_PUBLISH(lock.writing, 0);
+    lock.waiters++;
+    pthread_cond_wait(&lock.changed, &lock.mutex);
+    lock.waiters--;
+    exclude_readers();
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+void fl_track_wake(void)
+{
+    if (lock.waiters)
+        pthread_cond_broadcast(&lock.changed);
+}
+
+int *fl_track_read_lock(void)
+{
+    if (reader.pid == fl_self.pid && !__atomic_exchange_n(reader.stripe, 1, __ATOMIC_SEQ_CST)) {
+        if (!__atomic_load_n(&lock.writing, __ATOMIC_SEQ_CST))
+            return reader.stripe;
+        FL_PUBLISH(*reader.stripe, 0);
+    }
+    /* Behind a writer, or behind another thread on the same stripe. */
+    pthread_mutex_lock(&lock.mutex);
+    if (reader.pid != fl_self.pid) {
+        reader.pid = fl_self.pid;
+        reader.stripe = &lock.stripes[lock.readers++ % STRIPES].reading;
+    }
+    return NULL;
+}
+
+void fl_track_read_unlock(int *token)
+{
+    if (token)
+        FL_PUBLISH(*token, 0);
+    else
+        pthread_mutex_unlock(&lock.mutex);
+}

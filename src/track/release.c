@@ -1,0 +1,228 @@
+#include "track/release.h"
+
+#include "record/slots.h"
+#include "track/findings.h"
+#include "track/lock.h"
+#include "track/ranges.h"
+
+enum fit {
+    FIT_NONE,
+    FIT_RESERVED,
+    FIT_WRONG_KIND,
+    FIT_INTERIOR,
+    FIT_GRAPH,
+    FIT_ENDING,
+    FIT_EXACT
+};
+
+static enum fit fit_of(const struct fl_range *range, const struct fl_op *op,
+                       const struct fl_release *release)
+{
+    if (!range->serial || range->state == FL_STATE_MAPPING)
+        return FIT_NONE;
+    if (range->platform != op->platform->id || !fl_range_is(range, release->kinds))
+        return range->kind == FAULTLINE_KIND_RESERVATION ? FIT_RESERVED : FIT_WRONG_KIND;
+    if (range->kind == FAULTLINE_KIND_GRAPH)
+        return FIT_GRAPH;
+    /* An import's own pointer may lie inside the block that the exporter's driver made. */
+    if (range->base != release->address && range->kind != FAULTLINE_KIND_IPC)
+        return FIT_INTERIOR;
+    return range->state == FL_STATE_ENDING ? FIT_ENDING : FIT_EXACT;
+}
+
+static struct fl_range *best_fit(const struct fl_op *op, const struct fl_release *release,
+                                 enum fit *best)
+{
+    struct fl_range *range, *found = fl_ranges_find(release->address);
+
+    *best = found ? fit_of(found, op, release) : FIT_NONE;
+    if (*best == FIT_EXACT || !found)
+        return found;
+    FL_EACH_RANGE (range, fl_walk_over(release->address, 1)) {
+        if (fit_of(range, op, release) > *best) {
+            *best = fit_of(range, op, release);
+            found = range;
+        }
+    }
+    return found;
+}
+
+static void mark_ending(struct fl_range *range, const struct fl_op *op, uint16_t flags)
+{
+    range->changed = op->site;
+    if ((flags & FL_RANGE_ORDERED) && !(range->flags & FL_RANGE_EXPORTED) &&
+        range->kind != FAULTLINE_KIND_IPC)
+        range->link = op->stream;
+    else
+        flags &= (uint16_t)~FL_RANGE_ORDERED;
+    range->flags |= flags;
+    FL_PUBLISH(range->state, FL_STATE_ENDING);
+}
+
+void fl_track_release_begin(struct fl_op *op, struct fl_release *release)
+{
+    struct fl_range *range;
+    enum fit fit;
+
+    fl_op_about(op, 0, release->address, 0);
+    if (!release->address)
+        return;
+    fl_op_site(op);
+    fl_track_lock();
+    while ((range = best_fit(op, release, &fit)) && (range->scratch & FL_RANGE_PINNED))
+        fl_track_wait();
+    if (range)
+        release->before = *range;
+    if (range && fit == FIT_EXACT) {
+        fl_op_about(op, range->kind, release->address, range->size);
+        release->slot = range;
+        if (range->references > 1)
+            range->references--;
+        else
+            mark_ending(range, op, release->flags);
+    }
+    fl_track_unlock();
+}
+
+static void undo(struct fl_range *range, const struct fl_range *before)
+{
+    if (before->references > 1) {
+        range->references++;
+        return;
+    }
+    FL_PUBLISH(range->state, FL_STATE_LIVE);
+    range->flags = before->flags;
+    range->link = before->link;
+    range->changed = before->changed;
+    fl_track_wake();
+}
+
+/* Copies one of the mappings that are left in a reservation; and forgets them, if it is gone. */
+static void find_leftovers(const struct fl_op *op, const struct fl_range *reservation, bool gone,
+                           struct fl_range *example)
+{
+    struct fl_range *range;
+
+    FL_EACH_RANGE (range, fl_walk_over(reservation->base, reservation->size)) {
+        if (range->kind != FAULTLINE_KIND_MAPPING || range->state != FL_STATE_LIVE ||
+            range->platform != reservation->platform)
+            continue;
+        /* One that has run over from the reservation before is not this one's. */
+        if (range->base < reservation->base)
+            continue;
+        if (gone && op->platform->strict) {
+            fl_ranges_retire(range, &op->site);
+            continue;
+        }
+        *example = *range;
+        if (gone) {
+            range->changed = op->site;
+            fl_ranges_end(range);
+        }
+    }
+}
+
+static void finish_exact(struct fl_op *op, const struct fl_release *release, int result)
+{
+    struct fl_range *range = release->slot, leftover;
+
+    leftover.serial = 0;
+    fl_track_lock();
+    if (release->before.kind == FAULTLINE_KIND_RESERVATION &&
+        range->serial == release->before.serial)
+        find_leftovers(op, range, !result, &leftover);
+    /* Otherwise another thread already got the address, and ended the range for us. */
+    if (range->serial == release->before.serial) {
+        if (result)
+            undo(range, &release->before);
+        else if (release->before.references == 1)
+            fl_ranges_end(range);
+    }
+    fl_track_unlock();
+    if (leftover.serial && (!result || result == op->platform->invalid))
+        fl_track_finding(op, &(struct fl_finding){.type = FL_FINDING_FREE_WHILE_MAPPED,
+                                                  .address = release->address,
+                                                  .result = result,
+                                                  .earlier = leftover});
+}
+
+/* A misdirected free that the driver accepted. */
+static void end_by_accident(struct fl_op *op, const struct fl_range *before)
+{
+    struct fl_range *range;
+
+    fl_track_lock();
+    FL_EACH_RANGE (range, fl_walk_over(before->base, 1)) {
+        if (range->serial != before->serial)
+            continue;
+        if (!op->platform->strict)
+            mark_ending(range, op, 0);
+        fl_ranges_retire(range, &op->site);
+    }
+    fl_track_unlock();
+}
+
+static bool was_freed(uint64_t address, struct fl_range *past)
+{
+    bool found;
+
+    fl_track_lock();
+    found = fl_history_find(FL_STATE_ENDED, address, address, true, past);
+    fl_track_unlock();
+    return found;
+}
+
+static void finish_misfit(struct fl_op *op, const struct fl_release *release, int result)
+{
+    const struct fl_range *before = &release->before;
+    struct fl_finding finding = {.address = release->address, .result = result, .earlier = *before};
+    enum fit fit = fit_of(before, op, release);
+    bool ours = before->platform == op->platform->id;
+
+    if (fit == FIT_GRAPH || (before->kind == FAULTLINE_KIND_GRAPH && !result))
+        return;
+    if (!result && fit != FIT_INTERIOR && fit != FIT_WRONG_KIND)
+        return;
+    if (!result && ours && op->platform->holds(op, before->base) != FL_YES)
+        end_by_accident(op, before);
+    if (!result && (op->platform->strict || !ours))
+        return;
+
+    if (fit == FIT_INTERIOR)
+        finding.type = FL_FINDING_INTERIOR_FREE;
+    else if (fit == FIT_WRONG_KIND || fit == FIT_RESERVED)
+        finding.type = FL_FINDING_WRONG_FREE;
+    else if (fit == FIT_ENDING || was_freed(release->address, &finding.earlier))
+        finding.type = FL_FINDING_DOUBLE_FREE;
+    else
+        return;
+    fl_track_finding(op, &finding);
+}
+
+void fl_track_release_end(struct fl_op *op, const struct fl_release *release, int result)
+{
+    if (release->slot)
+        finish_exact(op, release, result);
+    else if (release->address)
+        finish_misfit(op, release, result);
+}
+
+void fl_track_context_ended(struct fl_op *op, uint64_t context, uint32_t kinds)
+{
+    struct fl_range *range;
+
+    fl_track_lock();
+    FL_EACH_RANGE (range, fl_walk_all()) {
+        if (range->platform != op->platform->id || (context && range->context != context) ||
+            range->state != FL_STATE_LIVE || range->born.time > op->site.time)
+            continue;
+        if (fl_range_is(range, kinds)) {
+            mark_ending(range, op, FL_RANGE_WITH_CONTEXT | FL_RANGE_WAITED);
+            fl_ranges_end(range);
+        } else {
+            /* It survives, and the handle must not be used again. */
+            range->context = 0;
+        }
+    }
+    fl_track_unlock();
+}

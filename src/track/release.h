@@ -1,0 +1,29 @@
+/* How allocations, imports and reservations end. All are thread-safe.
+ *
+ * A range is marked as ending before the driver frees it. So if another thread gets its address
+ * before the free returns, that is no missed free; and if the free fails, nothing has changed.
+ */
+#ifndef FL_TRACK_RELEASE_H
+#define FL_TRACK_RELEASE_H
+
+#include "track/op.h"
+
+struct fl_release {
+    /* The caller's to fill in. */
+    uint64_t address;
+    uint32_t kinds; /* a mask of those that this function is for */
+    uint16_t flags; /* how it ends them: enum fl_range_flag */
+
+    struct fl_range *slot;  /* what is being released, if anything */
+    struct fl_range before; /* that, or else whatever holds the address, as it was */
+};
+
+void fl_track_release_begin(struct fl_op *op, struct fl_release *release);
+void fl_track_release_end(struct fl_op *op, const struct fl_release *release, int result);
+
+/* Ends what a context owned of some kinds, apart from what was born after the call began: call
+ * fl_op_site before the driver. A context of 0 stands for the whole driver.
+ */
+void fl_track_context_ended(struct fl_op *op, uint64_t context, uint32_t kinds);
+
+#endif

@@ -1,0 +1,94 @@
+#include "track/residency.h"
+
+#include "record/writer.h"
+#include "track/findings.h"
+#include "track/lock.h"
+
+static void set_resident(struct fl_range *range, int device)
+{
+    range->resident |= fl_device_bit(device);
+    range->evicted &= ~fl_device_bit(device);
+}
+
+static bool is_memory_of(const struct fl_range *range, const struct fl_op *op)
+{
+    return range->platform == op->platform->id && range->state == FL_STATE_LIVE &&
+           range->kind != FAULTLINE_KIND_RESERVATION;
+}
+
+void fl_track_resident(struct fl_op *op, uint64_t base, uint64_t size, int device)
+{
+    struct fl_range *range;
+
+    fl_track_lock();
+    FL_EACH_RANGE (range, fl_walk_over(base, size))
+        if (is_memory_of(range, op))
+            set_resident(range, device);
+    fl_track_unlock();
+}
+
+void fl_track_evicted(struct fl_op *op, uint64_t base, uint64_t size, int device)
+{
+    struct fl_range *range;
+
+    fl_op_site(op);
+    fl_track_lock();
+    FL_EACH_RANGE (range, fl_walk_over(base, size)) {
+        if (!is_memory_of(range, op))
+            continue;
+        range->resident &= ~fl_device_bit(device);
+        range->evicted |= fl_device_bit(device);
+        range->changed = op->site;
+    }
+    fl_track_unlock();
+}
+
+/* Gives up the lock for the driver's call, with the range pinned. */
+static void force(struct fl_op *op, struct fl_range *range, const struct fl_residency *residency)
+{
+    struct fl_range before = *range;
+    uint64_t start = fl_now();
+    int result;
+
+    range->scratch |= FL_RANGE_PINNED;
+    fl_track_unlock();
+    result = residency->make_resident(op, residency->handle, before.base, before.size);
+    if (result)
+        fl_track_finding(op, &(struct fl_finding){.type = FL_FINDING_RESIDENCY_FAILED,
+                                                  .address = before.base,
+                                                  .size = before.size,
+                                                  .device = (int16_t)residency->device,
+                                                  .result = result,
+                                                  .earlier = before});
+    fl_track_lock();
+    fl_header->residency_calls++;
+    fl_header->residency_failures += result != 0;
+    fl_header->residency_time += result ? 0 : fl_now() - start;
+    if (range->serial == before.serial) {
+        range->scratch &= ~(uint32_t)FL_RANGE_PINNED;
+        if (!result)
+            set_resident(range, residency->device);
+    }
+    fl_track_wake();
+}
+
+void fl_track_force_residency(struct fl_op *op, struct fl_walk span,
+                              const struct fl_residency *residency)
+{
+    struct fl_range *range;
+
+    fl_track_lock();
+    FL_EACH_RANGE (range, span) {
+        uint64_t serial = range->serial;
+
+        if (range->context != op->context || !residency->wants(range))
+            continue;
+        /* If a free is under way, it may yet fail. */
+        while (range->serial == serial &&
+               (range->state == FL_STATE_ENDING || (range->scratch & FL_RANGE_PINNED)))
+            fl_track_wait();
+        if (range->serial == serial && is_memory_of(range, op))
+            force(op, range, residency);
+    }
+    fl_track_unlock();
+}
