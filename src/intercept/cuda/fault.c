@@ -1,0 +1,123 @@
+/* When to report a CUDA fault. Its error is sticky: every later call returns it too. */
+#include "track/fault.h"
+
+#include "base/memo.h"
+#include "base/process.h"
+#include "intercept/cuda/actions.h"
+#include "intercept/cuda/kernel_driver.h"
+#include "record/work.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static struct {
+    /* Before every other. A second thread waits here, so it cannot end the process mid-report. */
+    pthread_mutex_t lock;
+    struct fl_memo contexts; /* those that have returned the error */
+    bool reported;
+    bool context_ended;   /* since then */
+    uint64_t submissions; /* at that end */
+} faults FL_PER_PROCESS;
+
+/* NULL for an error that is no fault, and "" for one that may be a page fault. */
+static const char *detail_of(int result)
+{
+    switch (result) {
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_FAILED:
+        return "";
+    case CUDA_ERROR_ASSERT:
+        return "an assertion in a kernel";
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+        return "a kernel's stack overflowing, or being corrupted";
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+        return "an illegal instruction";
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+        return "a misaligned access";
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+        return "an access to the wrong address space";
+    case CUDA_ERROR_INVALID_PC:
+        return "a jump to an invalid address";
+    default:
+        return NULL;
+    }
+}
+
+static void report(struct fl_op *op, struct fl_fault *fault)
+{
+    const char *detail = detail_of(fault->result);
+
+    if (detail && *detail)
+        *fault = (struct fl_fault){.result = fault->result,
+                                   .device = fault->device,
+                                   .platform = fault->platform,
+                                   .type = FL_FAULT_OTHER};
+    else if (fault->result == CUDA_ERROR_ILLEGAL_ADDRESS)
+        detail = "an access outside a kernel's shared or local memory";
+    else
+        detail = "an exception in a kernel";
+    if (fault->type == FL_FAULT_OTHER)
+        snprintf(fault->detail, sizeof fault->detail, "%s", detail);
+    fl_track_fault(op, fault);
+    faults.reported = true;
+    faults.context_ended = false;
+}
+
+void fl_cuda_failed(struct fl_op *op, int result)
+{
+    struct fl_fault fault = {
+        .result = result, .platform = FAULTLINE_PLATFORM_CUDA, .type = FL_FAULT_NO_ADDRESS};
+    struct fl_range current;
+
+    if (!detail_of(result))
+        return;
+    current = fl_cuda_range(FAULTLINE_KIND_DEVICE, 0);
+    fault.device = current.device;
+    pthread_mutex_lock(&faults.lock);
+    /* The error outlives a reset, so it is new only if work has been accepted since. */
+    if (faults.context_ended && fl_work_submissions() != faults.submissions) {
+        faults.reported = faults.context_ended = false;
+        fl_memo_clear(&faults.contexts);
+    }
+    if (!fl_memo_get(&faults.contexts, current.context)) {
+        fl_memo_set(&faults.contexts, current.context, 1);
+        if (fl_kernel_driver_fault(&fault) || !faults.reported)
+            report(op, &fault);
+    }
+    pthread_mutex_unlock(&faults.lock);
+}
+
+void fl_cuda_look_for_fault(void)
+{
+    struct fl_fault fault = {.device = FAULTLINE_NO_DEVICE, .platform = FAULTLINE_PLATFORM_CUDA};
+
+    pthread_mutex_lock(&faults.lock);
+    /* A wait would have returned the error, and some programs release a context all the time. */
+    if (!fl_work_is_settled() && fl_kernel_driver_fault(&fault))
+        report(NULL, &fault);
+    pthread_mutex_unlock(&faults.lock);
+}
+
+static void look_at_exit(void)
+{
+    if (fl_process_is_owner())
+        fl_cuda_look_for_fault();
+}
+
+/* A handler that is added after a context was made runs before the driver's own teardown. */
+void fl_cuda_look_at_exit(void)
+{
+    static bool added;
+
+    if (!__atomic_exchange_n(&added, true, __ATOMIC_RELAXED))
+        atexit(look_at_exit);
+}
+
+void fl_cuda_context_gone(void)
+{
+    fl_cuda_kernels_forget();
+    pthread_mutex_lock(&faults.lock);
+    faults.context_ended = faults.reported;
+    faults.submissions = fl_work_submissions();
+    pthread_mutex_unlock(&faults.lock);
+}

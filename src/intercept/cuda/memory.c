@@ -1,0 +1,110 @@
+/* CUDA's plain allocations, and memory that comes from elsewhere. */
+#include "intercept/cuda/actions.h"
+#include "track/release.h"
+
+static CUresult allocate(struct fl_call *call, unsigned kind, void *pointer, size_t size)
+{
+    struct fl_attempts attempts = {.range = fl_cuda_range(kind, size)};
+    int result;
+
+    do
+        result = FL_FORWARD(call, CUresult(void *, size_t), pointer, size);
+    while (fl_track_attempt(&call->op, &attempts, &result, pointer));
+    return result;
+}
+
+CUresult fl_cuda_alloc(struct fl_call *call, CUdeviceptr *pointer, size_t size)
+{
+    return allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
+}
+
+CUresult fl_cuda_alloc_host(struct fl_call *call, void **pointer, size_t size)
+{
+    return allocate(call, FAULTLINE_KIND_HOST, pointer, size);
+}
+
+CUresult fl_cuda_alloc_flagged(struct fl_call *call, unsigned kind, void *pointer, size_t size,
+                               unsigned flags)
+{
+    struct fl_attempts attempts = {.range = fl_cuda_range(kind, size)};
+    int result;
+
+    do
+        result = FL_FORWARD(call, CUresult(void *, size_t, unsigned), pointer, size, flags);
+    while (fl_track_attempt(&call->op, &attempts, &result, pointer));
+    return result;
+}
+
+CUresult fl_cuda_alloc_pitch(struct fl_call *call, CUdeviceptr *pointer, size_t *pitch,
+                             size_t width, size_t height, unsigned element)
+{
+    struct fl_attempts attempts = {.range = fl_cuda_range(FAULTLINE_KIND_DEVICE, width * height)};
+    int result;
+
+    do {
+        result = FL_FORWARD(call, cuMemAllocPitch, pointer, pitch, width, height, element);
+        if (result == CUDA_SUCCESS)
+            attempts.range.size = *pitch * height;
+    } while (fl_track_attempt(&call->op, &attempts, &result, pointer));
+    return result;
+}
+
+CUresult fl_cuda_release(struct fl_call *call, CUdeviceptr pointer, uint32_t kinds)
+{
+    struct fl_release release = {.address = pointer, .kinds = kinds, .flags = FL_RANGE_WAITED};
+    CUresult result;
+
+    fl_track_release_begin(&call->op, &release);
+    result = FL_FORWARD(call, CUresult(CUdeviceptr), pointer);
+    fl_track_release_end(&call->op, &release, (int)result);
+    return result;
+}
+
+CUresult fl_cuda_free(struct fl_call *call, CUdeviceptr pointer)
+{
+    return fl_cuda_release(call, pointer, FL_CUDA_FREEABLE);
+}
+
+static void track_alias(struct fl_call *call, unsigned kind, uint64_t base, uint64_t size,
+                        uint64_t key)
+{
+    struct fl_range range = fl_cuda_range(kind, size);
+
+    range.base = base;
+    range.link = key;
+    fl_track_alias(&call->op, range);
+}
+
+CUresult fl_cuda_register(struct fl_call *call, void *pointer, size_t size, unsigned flags)
+{
+    CUresult result = FL_FORWARD(call, cuMemHostRegister, pointer, size, flags);
+
+    fl_op_about(&call->op, FAULTLINE_KIND_REGISTERED, (uintptr_t)pointer, size);
+    if (result == CUDA_SUCCESS)
+        track_alias(call, FAULTLINE_KIND_REGISTERED, (uintptr_t)pointer, size, 0);
+    return result;
+}
+
+CUresult fl_cuda_ipc_export(struct fl_call *call, CUipcMemHandle *handle, CUdeviceptr pointer)
+{
+    CUresult result = FL_FORWARD(call, cuIpcGetMemHandle, handle, pointer);
+
+    if (result == CUDA_SUCCESS)
+        fl_track_exported(&call->op, pointer, fl_hash_bytes(handle, sizeof *handle));
+    return result;
+}
+
+void fl_cuda_ipc_opened(struct fl_call *call, CUdeviceptr pointer, const void *handle, size_t size)
+{
+    CUdeviceptr base;
+    size_t extent;
+
+    /* The call gives no size. */
+    if (FL_CUDA(address_range, &base, &extent, pointer) == CUDA_SUCCESS)
+        track_alias(call, FAULTLINE_KIND_IPC, base, extent, fl_hash_bytes(handle, size));
+}
+
+void fl_cuda_external_mapped(struct fl_call *call, CUdeviceptr pointer, uint64_t size)
+{
+    track_alias(call, FAULTLINE_KIND_EXTERNAL, pointer, size, 0);
+}

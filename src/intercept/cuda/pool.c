@@ -1,0 +1,109 @@
+/* CUDA's stream-ordered allocations, which belong to a pool or, during capture, to a graph. */
+#include "base/memo.h"
+#include "base/process.h"
+#include "intercept/cuda/actions.h"
+#include "track/release.h"
+
+/* Each pool's device plus 2, since there may be none and a memo holds no 0. */
+static struct fl_memo pools FL_PER_PROCESS;
+
+void fl_cuda_pool_created(CUmemoryPool pool, const CUmemPoolProps *properties)
+{
+    fl_memo_set(&pools, (uintptr_t)pool, (uint32_t)(fl_cuda_device_at(&properties->location) + 2));
+}
+
+void fl_cuda_pool_destroyed(CUmemoryPool pool)
+{
+    fl_memo_set(&pools, (uintptr_t)pool, 0);
+}
+
+/* Asking about the pointer is slow, so it is left for a pool or stream of another device's. */
+static void find_pool(struct fl_range *range, CUdeviceptr pointer, const CUmemoryPool *given,
+                      CUstream stream)
+{
+    CUmemoryPool pool = given ? *given : NULL;
+    CUcontext context = NULL;
+    uint32_t known;
+    int device;
+
+    if (!given && (FL_CUDA(stream_context, stream, &context) == CUDA_SUCCESS &&
+                   (uintptr_t)context != range->context))
+        FL_CUDA(attribute, &pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pointer);
+    else if (!given)
+        FL_CUDA(device_pool, &pool, range->device);
+    range->handle = (uintptr_t)pool;
+
+    known = fl_memo_get(&pools, range->handle);
+    if (known) {
+        range->device = (int16_t)((int)known - 2);
+    } else if (FL_CUDA(attribute, &device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer) ==
+               CUDA_SUCCESS) {
+        range->device = (int16_t)(device < 0 ? FAULTLINE_NO_DEVICE : device);
+        if (pool)
+            fl_memo_set(&pools, range->handle, (uint32_t)(range->device + 2));
+    }
+}
+
+static CUresult forward_async(struct fl_call *call, CUdeviceptr *pointer, size_t size,
+                              const CUmemoryPool *pool, CUstream stream)
+{
+    if (pool)
+        return FL_FORWARD(call, cuMemAllocFromPoolAsync, pointer, size, *pool, stream);
+    return FL_FORWARD(call, cuMemAllocAsync, pointer, size, stream);
+}
+
+CUresult fl_cuda_alloc_async(struct fl_call *call, CUdeviceptr *pointer, size_t size,
+                             const CUmemoryPool *pool, CUstream stream, CUstream meant)
+{
+    struct fl_attempts attempts = {.range = fl_cuda_range(FAULTLINE_KIND_POOL, size)};
+    int result = forward_async(call, pointer, size, pool, stream);
+
+    call->op.stream = (uintptr_t)meant;
+    if (result == CUDA_SUCCESS && *pointer && fl_cuda_is_capturing(meant)) {
+        attempts.range.kind = FAULTLINE_KIND_GRAPH;
+        attempts.range.base = *pointer;
+        fl_track_alias(&call->op, attempts.range);
+        return CUDA_SUCCESS;
+    }
+    if (result == CUDA_SUCCESS && *pointer)
+        find_pool(&attempts.range, *pointer, pool, meant);
+    while (fl_track_attempt(&call->op, &attempts, &result, pointer))
+        result = forward_async(call, pointer, size, pool, stream);
+    return result;
+}
+
+CUresult fl_cuda_free_async(struct fl_call *call, CUdeviceptr pointer, CUstream stream,
+                            CUstream meant)
+{
+    struct fl_release release = {
+        .address = pointer, .kinds = FL_CUDA_FREEABLE, .flags = FL_RANGE_ORDERED};
+    CUresult result;
+
+    call->op.stream = (uintptr_t)meant;
+    fl_track_release_begin(&call->op, &release);
+    result = FL_FORWARD(call, cuMemFreeAsync, pointer, stream);
+    fl_track_release_end(&call->op, &release, (int)result);
+    return result;
+}
+
+void fl_cuda_graph_allocates(struct fl_call *call, const CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    fl_track_alias(&call->op, (struct fl_range){
+                                  .base = params->dptr,
+                                  .size = params->bytesize,
+                                  .device = (int16_t)fl_cuda_device_at(&params->poolProps.location),
+                                  .kind = FAULTLINE_KIND_GRAPH});
+}
+
+void fl_cuda_node_added(struct fl_call *call, const void *params)
+{
+    /* The start of CUgraphNodeParams, which headers before CUDA 12.2 lack. */
+    const struct {
+        CUgraphNodeType type;
+        int reserved[3];
+        CUDA_MEM_ALLOC_NODE_PARAMS alloc;
+    } *node = params;
+
+    if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        fl_cuda_graph_allocates(call, &node->alloc);
+}

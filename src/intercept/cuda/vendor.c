@@ -1,0 +1,159 @@
+/* CUDA's entry points and tables, and its answers to the tracker's questions. */
+#include "base/process.h"
+#include "intercept/cuda/actions.h"
+#include "intercept/cuda/kernel_driver.h"
+#include "intercept/entries.h"
+#include "record/writer.h"
+
+#include <stdio.h>
+
+/* cuda.h renames these to their latest versions, and we hook the earlier ones too. */
+#undef cuGetProcAddress
+#undef cuCtxDestroy
+#undef cuDevicePrimaryCtxRelease
+#undef cuDevicePrimaryCtxReset
+#undef cuMemHostRegister
+#undef cuIpcOpenMemHandle
+#undef cuGraphAddNode
+
+#define FL_RESULT CUresult
+#define FL_VENDOR fl_cuda_vendor
+
+#define HOOK FL_HOOK_INDEX
+#define WATCH FL_HOOK_INDEX
+#define RESOLVER FL_HOOK_INDEX
+enum {
+#include "intercept/cuda/hooks.def"
+    HOOK_COUNT
+};
+
+static void fl_cuda_resolved(const char *name, void **function);
+
+#define HOOK FL_DEFINE_HOOK
+#define WATCH FL_DEFINE_WATCH
+#define RESOLVER FL_DEFINE_RESOLVER
+#include "intercept/cuda/hooks.def" /* NOLINT(readability-duplicate-include) */
+
+#define HOOK FL_HOOK_ROW
+#define WATCH FL_HOOK_ROW
+#define RESOLVER FL_HOOK_ROW
+static struct fl_hook hooks[HOOK_COUNT] = {
+#include "intercept/cuda/hooks.def" /* NOLINT(readability-duplicate-include) */
+};
+
+static struct fl_hook_state states[HOOK_COUNT] FL_PER_PROCESS;
+
+#define NAME(field, symbol, parameters) #symbol,
+static const char *const import_names[] = {FL_CUDA_IMPORTS(NAME)};
+struct fl_cuda_imports fl_cuda;
+
+/* One name gives different functions for different versions and flags, so the wrapper is chosen by
+ * what the driver returned. A function that we do not know passes untouched.
+ */
+static void fl_cuda_resolved(const char *name, void **function)
+{
+    size_t length = name ? strlen(name) : 0;
+    struct fl_image library;
+
+    for (struct fl_hook *hook = hooks; length && function && hook < hooks + HOOK_COUNT; hook++) {
+        if (strncmp(hook->symbol, name, length) != 0 ||
+            (hook->symbol[length] && hook->symbol[length] != '_'))
+            continue;
+        if (*function && fl_image_at(*function, &library) &&
+            fl_image_symbol(&library, hook->symbol) == *function) {
+            *function = fl_hook_wrap(hook, FL_ROUTE_RESOLVER, *function);
+            return;
+        }
+    }
+}
+
+/* cuMemGetAddressRange will not do: it denies a mapping that has no access yet. */
+static enum fl_answer holds(const struct fl_op *op FL_UNUSED, uint64_t address)
+{
+    unsigned type = 0;
+    CUresult result = FL_CUDA(attribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+
+    if (result == CUDA_SUCCESS)
+        return type ? FL_YES : FL_NO;
+    return result == CUDA_ERROR_INVALID_VALUE ? FL_NO : FL_UNSURE;
+}
+
+static uint64_t granule(const struct fl_op *op FL_UNUSED, int device)
+{
+    CUmemAllocationProp properties = {
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .location = {CU_MEM_LOCATION_TYPE_DEVICE, device < 0 ? 0 : device}};
+    size_t size = 0;
+
+    FL_CUDA(granularity, &size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    return size ? size : 2 * FL_MIB;
+}
+
+static void discard(const struct fl_op *op, const struct fl_range *range)
+{
+    if (range->kind == FAULTLINE_KIND_RESERVATION)
+        FL_CUDA(unreserve, range->base, range->size);
+    else if (range->kind == FAULTLINE_KIND_HOST)
+        FL_CUDA(free_host, (void *)range->base);
+    else if (range->kind == FAULTLINE_KIND_POOL)
+        FL_CUDA(free_async, range->base, (CUstream)op->stream);
+    else
+        FL_CUDA(free, range->base);
+}
+
+static void attach(const struct fl_image *library)
+{
+    struct fl_driver *driver = fl_vendor_driver(&fl_cuda_vendor);
+    char text[32];
+    int version;
+
+    if (driver && FL_CUDA(version, &version) == CUDA_SUCCESS) {
+        snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
+        driver->version = fl_writer_string(text);
+    }
+    if (fl_options()->fault_address)
+        fl_kernel_driver_watch(library);
+}
+
+static void detach(void)
+{
+    fl_kernel_driver_forget();
+    fl_cuda_context_gone();
+}
+
+static int free_range(const struct faultline_range *range, const void *caller)
+{
+    CUcontext current = NULL;
+    /* The calling thread may never have used CUDA. */
+    bool pushed = FL_CUDA(current_context, &current) == CUDA_SUCCESS && !current &&
+                  range->context && FL_CUDA(push_context, range->context) == CUDA_SUCCESS;
+    CUresult result = range->kind == FAULTLINE_KIND_HOST
+                          ? run_cuMemFreeHost(FL_ROUTE_LINKED, caller, range->base)
+                          : run_cuMemFree_v2(FL_ROUTE_LINKED, caller, (uintptr_t)range->base);
+
+    if (pushed)
+        FL_CUDA(pop_context, &current);
+    return (int)result;
+}
+
+const struct fl_vendor fl_cuda_vendor = {
+    .platform = {.id = FAULTLINE_PLATFORM_CUDA,
+                 .strict = true,
+                 .invalid = CUDA_ERROR_INVALID_VALUE,
+                 .double_map = CUDA_ERROR_ALREADY_MAPPED,
+                 .holds = holds,
+                 .granule = granule,
+                 .discard = discard},
+    .library = "libcuda.so",
+    .missing = CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND,
+    .hooks = hooks,
+    .states = states,
+    .hook_count = HOOK_COUNT,
+    .import_names = import_names,
+    .imports = &fl_cuda,
+    .import_count = FL_COUNT(import_names),
+    .attach = attach,
+    .detach = detach,
+    .failed = fl_cuda_failed,
+    .free = free_range,
+};

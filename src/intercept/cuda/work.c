@@ -1,0 +1,89 @@
+/* CUDA's launches, copies and waits. This is the hot path: no stack, and no lock. */
+#include "record/work.h"
+
+#include "base/memo.h"
+#include "base/process.h"
+#include "intercept/cuda/actions.h"
+#include "record/writer.h"
+
+#define NAMELESS 1 /* in the memo; no string is there */
+
+static struct fl_memo names FL_PER_PROCESS;
+static unsigned captures FL_PER_PROCESS;
+
+void fl_cuda_kernel_named(CUfunction kernel, const char *name)
+{
+    fl_memo_set(&names, (uintptr_t)kernel, fl_writer_string(name));
+}
+
+void fl_cuda_kernels_forget(void)
+{
+    fl_memo_clear(&names);
+}
+
+/* At the launch, since after a fault the driver no longer tells. */
+static fl_ref name_of(CUfunction kernel)
+{
+    fl_ref ref = fl_memo_get(&names, (uintptr_t)kernel);
+    const char *name;
+
+    if (!ref) {
+        /* A launch takes either kind of handle, and each has its own function. */
+        if (FL_CUDA(kernel_name, &name, kernel) == CUDA_SUCCESS ||
+            FL_CUDA(function_name, &name, kernel) == CUDA_SUCCESS)
+            ref = fl_writer_string(name);
+        fl_memo_set(&names, (uintptr_t)kernel, ref ? ref : NAMELESS);
+    }
+    return ref == NAMELESS ? 0 : ref;
+}
+
+bool fl_cuda_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status;
+
+    return stream != CU_STREAM_LEGACY && FL_CUDA(capture_status, stream, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool fl_cuda_any_capture(void)
+{
+    return FL_LOAD(captures);
+}
+
+void fl_cuda_capture_began(void)
+{
+    FL_ADD(captures, 1);
+}
+
+CUresult fl_cuda_end_capture(struct fl_call *call, CUstream stream, CUgraph *graph, CUstream meant)
+{
+    bool was_capturing = fl_cuda_any_capture() && fl_cuda_is_capturing(meant);
+    CUresult result = FL_FORWARD(call, cuStreamEndCapture, stream, graph);
+
+    /* An invalidated capture ends too, with an error. */
+    if (was_capturing && !fl_cuda_is_capturing(meant))
+        FL_ADD(captures, -1);
+    return result;
+}
+
+static void add_work(const struct fl_call *call, enum fl_work_type type, CUstream stream,
+                     fl_ref name)
+{
+    fl_work_add((struct fl_work){.queue = (uintptr_t)stream,
+                                 .call = call->op.site.call,
+                                 .name = name,
+                                 .type = (uint8_t)type,
+                                 .platform = FAULTLINE_PLATFORM_CUDA});
+}
+
+void fl_cuda_submitted(struct fl_call *call, enum fl_work_type type, CUstream stream,
+                       CUfunction kernel)
+{
+    if (!fl_cuda_any_capture() || !fl_cuda_is_capturing(stream))
+        add_work(call, type, stream, kernel ? name_of(kernel) : 0);
+}
+
+void fl_cuda_waited(struct fl_call *call, enum fl_work_type type, CUstream stream)
+{
+    add_work(call, type, stream, 0);
+}

@@ -1,0 +1,128 @@
+/* The hooks on dlsym and dlclose. Allocators call dlsym while they start, so for a name that is not
+ * a driver's it must not allocate, lock, or depend on a constructor.
+ */
+#include "base/process.h"
+#include "base/unwind.h"
+#include "intercept/hook.h"
+#include "record/stacks.h"
+
+#include <dlfcn.h>
+
+/* The version that every glibc has; from 2.34 on, the newer one is the same function. */
+#ifdef __x86_64__
+#define DLSYM_VERSION "GLIBC_2.2.5"
+#else
+#define DLSYM_VERSION "GLIBC_2.17"
+#endif
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+static dlsym_function *next_dlsym(void)
+{
+    static dlsym_function *next;
+    dlsym_function *found = FL_ACQUIRE(next);
+
+    if (!found) {
+        /* Another preload may hook it too, and only libc's own can tell. */
+        dlsym_function *libc = dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+
+        found = libc(RTLD_NEXT, "dlsym");
+        FL_PUBLISH(next, found);
+    }
+    return found;
+}
+
+static struct fl_hook *find_hook(const char *name, const struct fl_vendor **owner)
+{
+    for (const struct fl_vendor *const *vendor = fl_vendors; *vendor; vendor++) {
+        struct fl_hook *hooks = (*vendor)->hooks;
+
+        *owner = *vendor;
+        /* All of a vendor's names start with the same two letters. */
+        if (name[0] != hooks->symbol[0] || name[1] != hooks->symbol[1])
+            continue;
+        for (size_t i = 0; i < (*vendor)->hook_count; i++)
+            if (strcmp(name, hooks[i].symbol) == 0)
+                return &hooks[i];
+    }
+    return NULL;
+}
+
+/* What the caller's own library and its dependencies define. */
+static void *find_near(const void *caller, const char *name)
+{
+    struct fl_image image;
+    void *handle = NULL, *found;
+
+    if (fl_image_at(caller, &image) && *image.path)
+        handle = dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!handle)
+        return NULL;
+    found = next_dlsym()(handle, name);
+    dlclose(handle);
+    return found;
+}
+
+/* What dlsym would give the caller, if that may be the driver's function; NULL if unsure. */
+static void *find_for(const void *caller, void *handle, const char *name)
+{
+    void *found;
+
+    if (handle == RTLD_DEFAULT) {
+        found = next_dlsym()(handle, name);
+        return found ? found : find_near(caller, name);
+    }
+    if (handle != RTLD_NEXT)
+        return next_dlsym()(handle, name);
+    /* The first definition that was loaded after the caller, if it is one that we can both see. */
+    found = fl_images_symbol(caller, name);
+    return found && (found == next_dlsym()(handle, name) || found == find_near(caller, name))
+               ? found
+               : NULL;
+}
+
+struct fl_dlsym_outcome {
+    void *answer;
+    dlsym_function *jump;
+};
+
+struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *caller);
+
+struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *caller)
+{
+    int error = errno;
+    struct fl_dlsym_outcome outcome = {.jump = next_dlsym()};
+    const struct fl_vendor *vendor;
+    struct fl_hook *hook = name ? find_hook(name, &vendor) : NULL;
+    void *found = hook ? find_for(caller, handle, name) : NULL;
+    struct fl_image image;
+
+    /* The Level Zero loader looks the same names up in its drivers and layers. Any failure is left
+     * to the real dlsym, which then sets dlerror() as it always does.
+     */
+    if (found && fl_image_at(found, &image) && fl_image_is(&image, vendor->library))
+        outcome = (struct fl_dlsym_outcome){.answer = fl_hook_wrap(hook, FL_ROUTE_DLSYM, found)};
+    errno = error;
+    return outcome;
+}
+
+FL_EXPORT int dlclose(void *handle)
+{
+    static int (*next)(void *);
+    uint64_t epoch = fl_images_epoch();
+    int result, error;
+
+    if (!FL_ACQUIRE(next))
+        FL_PUBLISH(next, next_dlsym()(RTLD_NEXT, "dlclose"));
+    result = FL_ACQUIRE(next)(handle);
+    error = errno;
+    if (fl_images_epoch() != epoch) {
+        if (fl_process_phase() == FL_PHASE_RUNNING) {
+            fl_unwind_forget();
+            fl_stacks_forget();
+        }
+        fl_vendors_recheck(__builtin_return_address(0));
+    }
+    errno = error;
+    return result;
+}

@@ -1,0 +1,216 @@
+#include "intercept/hook.h"
+
+#include "base/process.h"
+#include "intercept/layer.h"
+#include "record/writer.h"
+#include "track/release.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+const struct fl_vendor *const fl_vendors[] = {
+#ifdef HAVE_CUDA
+    &fl_cuda_vendor,
+#endif
+#ifdef HAVE_ZE
+    &fl_ze_vendor,
+#endif
+    NULL,
+};
+
+static struct {
+    pthread_mutex_t lock; /* before all but the announcer's */
+    struct attachment {
+        bool done;
+        uintptr_t library;
+        struct fl_driver *driver;
+    } of[FL_PLATFORM_COUNT];
+} attached FL_PER_PROCESS;
+
+static FL_PER_THREAD bool inside;
+
+const struct fl_vendor *fl_vendor_of(unsigned platform)
+{
+    const struct fl_vendor *const *vendor = fl_vendors;
+
+    while (*vendor && (*vendor)->platform.id != platform)
+        vendor++;
+    return *vendor;
+}
+
+struct library_search {
+    const char *name;
+    struct fl_image *found;
+};
+
+static bool copy_if_named(const struct fl_image *image, void *data)
+{
+    struct library_search *search = data;
+
+    *search->found = *image;
+    return fl_image_is(image, search->name);
+}
+
+bool fl_vendor_library(const struct fl_vendor *vendor, struct fl_image *library)
+{
+    return fl_images_find(copy_if_named, &(struct library_search){vendor->library, library});
+}
+
+struct fl_driver *fl_vendor_driver(const struct fl_vendor *vendor)
+{
+    return attached.of[vendor->platform.id].driver;
+}
+
+static bool is_loaded(const void *function)
+{
+    struct fl_image image;
+
+    return fl_image_at(function, &image);
+}
+
+void *fl_hook_wrap(struct fl_hook *hook, enum fl_route route, void *function)
+{
+    void *known = FL_ACQUIRE(hook->next[route]);
+    int error = errno;
+    bool wrap = fl_options()->enable;
+
+    for (size_t i = 0; i < FL_ROUTE_COUNT; i++)
+        wrap = wrap && function != hook->entries[i];
+    wrap = wrap && function && (!known || known == function || !is_loaded(known));
+    if (wrap)
+        FL_PUBLISH(hook->next[route], function);
+    errno = error;
+    return wrap ? hook->entries[route] : function;
+}
+
+void *fl_hook_next(struct fl_hook *hook, enum fl_route route)
+{
+    void *next = FL_ACQUIRE(hook->next[route]);
+
+    /* The next definition and not the driver's: MPICH, for one, has hooks of its own. */
+    if (!next) {
+        next = fl_images_symbol(fl_vendors, hook->symbol);
+        if (route == FL_ROUTE_LINKED)
+            FL_PUBLISH(hook->next[route], next);
+    }
+    return next;
+}
+
+static void import(const struct fl_vendor *vendor, const struct fl_image *library)
+{
+    for (size_t i = 0; i < vendor->import_count; i++) {
+        void *function = library ? fl_image_symbol(library, vendor->import_names[i]) : NULL;
+
+        memcpy((void **)vendor->imports + i, &function, sizeof function);
+    }
+}
+
+/* Until the library is loaded, calls go to a stub that stands in for it, and we import nothing. */
+static void attach(const struct fl_vendor *vendor)
+{
+    struct attachment *attachment = &attached.of[vendor->platform.id];
+    struct fl_driver driver = {.platform = vendor->platform.id};
+    struct fl_image library;
+
+    pthread_mutex_lock(&attached.lock);
+    if (!attachment->done && fl_vendor_library(vendor, &library)) {
+        import(vendor, &library);
+        driver.path = fl_writer_string(library.path);
+        attachment->driver = fl_writer_add(FL_LIST_DRIVERS, &driver, sizeof driver);
+        attachment->library = library.start;
+        vendor->attach(&library);
+        FL_PUBLISH(attachment->done, true);
+    }
+    pthread_mutex_unlock(&attached.lock);
+}
+
+static void note_reached(const struct fl_hook *hook, struct fl_hook_state *state,
+                         enum fl_route route)
+{
+    struct fl_reached reached = {.symbol = fl_writer_string(hook->symbol), .route = route};
+    char name[64];
+
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(hook->symbol, "_"), hook->symbol);
+    FL_STORE(state->name, fl_writer_string(name));
+    if (!(__atomic_fetch_or(&state->routes, 1U << route, __ATOMIC_RELEASE) & 1U << route))
+        fl_writer_add(FL_LIST_HOOKS, &reached, sizeof reached);
+}
+
+bool fl_call_begin(struct fl_call *call, const struct fl_vendor *vendor, size_t index,
+                   enum fl_route route, const void *caller)
+{
+    struct fl_hook *hook = &vendor->hooks[index];
+    struct fl_hook_state *state = &vendor->states[index];
+
+    call->error = errno;
+    call->next = fl_hook_next(hook, route);
+    if (inside || !call->next)
+        return false;
+    inside = true;
+    if (fl_process_phase() != FL_PHASE_RUNNING && !fl_process_start(fl_layer_start)) {
+        inside = false;
+        errno = call->error;
+        return false;
+    }
+    if (!FL_ACQUIRE(attached.of[vendor->platform.id].done))
+        attach(vendor);
+    if (!(FL_ACQUIRE(state->routes) & 1U << route))
+        note_reached(hook, state, route);
+    call->op = (struct fl_op){
+        .platform = &vendor->platform, .caller = caller, .site.call = FL_LOAD(state->name)};
+    return true;
+}
+
+int fl_call_end(struct fl_call *call, const struct fl_vendor *vendor, int result)
+{
+    if (result)
+        vendor->failed(&call->op, result);
+    if (call->op.is_memory)
+        fl_op_finish(&call->op, result);
+    inside = false;
+    errno = call->error;
+    return result;
+}
+
+bool fl_thread_enter(void)
+{
+    bool was_inside = inside;
+
+    inside = true;
+    return was_inside;
+}
+
+void fl_thread_leave(bool was_inside)
+{
+    inside = was_inside;
+}
+
+static void detach_if_gone(const struct fl_vendor *vendor, const void *caller)
+{
+    struct attachment *attachment = &attached.of[vendor->platform.id];
+    struct fl_op op = {.platform = &vendor->platform, .caller = caller};
+
+    if (!FL_ACQUIRE(attachment->done) || is_loaded((const void *)attachment->library))
+        return;
+    op.site.call = fl_writer_string("dlclose");
+    fl_op_site(&op);
+    pthread_mutex_lock(&attached.lock);
+    fl_track_context_ended(&op, 0, UINT32_MAX);
+    vendor->detach();
+    import(vendor, NULL);
+    FL_PUBLISH(attachment->done, false);
+    pthread_mutex_unlock(&attached.lock);
+}
+
+void fl_vendors_recheck(const void *caller)
+{
+    for (const struct fl_vendor *const *vendor = fl_vendors; *vendor; vendor++) {
+        for (struct fl_hook *hook = (*vendor)->hooks;
+             hook < (*vendor)->hooks + (*vendor)->hook_count; hook++)
+            for (size_t route = 0; route < FL_ROUTE_COUNT; route++)
+                if (FL_ACQUIRE(hook->next[route]) && !is_loaded(FL_ACQUIRE(hook->next[route])))
+                    FL_PUBLISH(hook->next[route], NULL);
+        if (fl_process_phase() == FL_PHASE_RUNNING)
+            detach_if_gone(*vendor, caller);
+    }
+}

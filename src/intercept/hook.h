@@ -1,0 +1,95 @@
+/* What every vendor's hooks have in common: the three routes into one, and the frame around a call.
+ * All are thread-safe.
+ */
+#ifndef FL_INTERCEPT_HOOK_H
+#define FL_INTERCEPT_HOOK_H
+
+#include "base/image.h"
+#include "track/op.h"
+
+#include <errno.h>
+
+struct fl_hook {
+    const char *symbol;
+    void *entries[FL_ROUTE_COUNT]; /* ours */
+    void *next[FL_ROUTE_COUNT];    /* what each entry forwards to; NULL until that is known */
+};
+
+/* Of one process. */
+struct fl_hook_state {
+    fl_ref name;     /* the symbol without its _v2 or _ptsz */
+    uint32_t routes; /* a mask of those that were taken */
+};
+
+struct fl_call {
+    struct fl_op op;
+    void *next;
+    int error; /* errno, as the driver is to find it and the program is to get it */
+};
+
+struct fl_vendor {
+    struct fl_platform platform;
+    const char *library; /* how its soname starts */
+    int missing;         /* the result of a call that no library defines */
+
+    struct fl_hook *hooks;
+    struct fl_hook_state *states;
+    size_t hook_count;
+
+    /* The functions that the layer calls itself; each is NULL if the library lacks it. */
+    const char *const *import_names;
+    void *imports; /* a structure of as many pointers */
+    size_t import_count;
+
+    /* At the first call in a process, and at the first after the library was loaded again. */
+    void (*attach)(const struct fl_image *library);
+    void (*detach)(void);
+
+    /* After any call that did not succeed. */
+    void (*failed)(struct fl_op *op, int result);
+
+    /* For faultline_free. Returns the driver's result. */
+    int (*free)(const struct faultline_range *range, const void *caller);
+};
+
+extern const struct fl_vendor fl_cuda_vendor, fl_ze_vendor;
+extern const struct fl_vendor *const fl_vendors[]; /* ends with NULL */
+
+const struct fl_vendor *fl_vendor_of(unsigned platform);
+bool fl_vendor_library(const struct fl_vendor *vendor, struct fl_image *library);
+
+/* The vendor's entry in the record; NULL if it is not attached, or there was no room. */
+struct fl_driver *fl_vendor_driver(const struct fl_vendor *vendor);
+
+/* Forgets the pointers into libraries that are gone, and the ranges of a driver that is. */
+void fl_vendors_recheck(const void *caller);
+
+/* Gives the entry to hand out in place of a driver's function; or that function, if it cannot be
+ * wrapped because the route already leads to another.
+ */
+void *fl_hook_wrap(struct fl_hook *hook, enum fl_route route, void *function);
+
+/* What a route forwards to. */
+void *fl_hook_next(struct fl_hook *hook, enum fl_route route);
+
+/* Returns false if the call is only to be forwarded to call->next: the layer is off, or this thread
+ * is already inside a hook, so that a call counts once however many routes it takes.
+ */
+bool fl_call_begin(struct fl_call *call, const struct fl_vendor *vendor, size_t hook,
+                   enum fl_route route, const void *caller);
+int fl_call_end(struct fl_call *call, const struct fl_vendor *vendor, int result);
+
+/* For driver calls that the layer makes outside any hook. Returns what to pass to the second. */
+bool fl_thread_enter(void);
+void fl_thread_leave(bool was_inside);
+
+/* Calls the driver; `type` is the function's type, or a function that has it. */
+#define FL_FORWARD(call, type, ...)                                               \
+    ({                                                                            \
+        errno = (call)->error;                                                    \
+        __auto_type forwarded_ = ((__typeof__(type) *)(call)->next)(__VA_ARGS__); \
+        (call)->error = errno;                                                    \
+        forwarded_;                                                               \
+    })
+
+#endif

@@ -1,0 +1,93 @@
+/* Gives Level Zero's device handles the numbers that reports and queries use. */
+#include "base/memo.h"
+#include "base/process.h"
+#include "intercept/ze/actions.h"
+#include "record/writer.h"
+
+#include <stdio.h>
+
+#define MAX_DEVICES 256
+
+static struct {
+    pthread_mutex_t lock;    /* before the writer's */
+    struct fl_memo ordinals; /* plus 1 */
+    ze_device_handle_t roots[MAX_DEVICES];
+    int count;
+} devices FL_PER_PROCESS;
+
+static void record_device(ze_device_handle_t device, int ordinal)
+{
+    ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    struct fl_device entry = {.platform = FAULTLINE_PLATFORM_LEVEL_ZERO, .ordinal = ordinal};
+
+    if (FL_ZE(device_properties, device, &properties) == ZE_RESULT_SUCCESS) {
+        properties.name[sizeof properties.name - 1] = '\0';
+        entry.name = fl_writer_string(properties.name);
+    }
+    fl_writer_add(FL_LIST_DEVICES, &entry, sizeof entry);
+}
+
+int fl_ze_ordinal(ze_device_handle_t device)
+{
+    int ordinal = (int)fl_memo_get(&devices.ordinals, (uintptr_t)device) - 1;
+
+    if (ordinal >= 0 || !device)
+        return ordinal;
+    pthread_mutex_lock(&devices.lock);
+    ordinal = (int)fl_memo_get(&devices.ordinals, (uintptr_t)device) - 1;
+    if (ordinal < 0 && devices.count < MAX_DEVICES &&
+        fl_memo_set(&devices.ordinals, (uintptr_t)device, (uint32_t)devices.count + 1)) {
+        ordinal = devices.count++;
+        FL_STORE(devices.roots[ordinal], device);
+    }
+    pthread_mutex_unlock(&devices.lock);
+    return ordinal;
+}
+
+ze_device_handle_t fl_ze_device(int ordinal)
+{
+    return ordinal >= 0 && ordinal < MAX_DEVICES ? FL_LOAD(devices.roots[ordinal]) : NULL;
+}
+
+static void record_version(ze_driver_handle_t handle)
+{
+    ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+    struct fl_driver *driver = fl_vendor_driver(&fl_ze_vendor);
+    uint32_t version;
+    char text[32];
+
+    if (!driver || FL_LOAD(driver->version) ||
+        FL_ZE(driver_properties, handle, &properties) != ZE_RESULT_SUCCESS)
+        return;
+    version = properties.driverVersion;
+    snprintf(text, sizeof text, "%u.%u.%u", version >> 24, version >> 16 & 0xff, version & 0xffff);
+    FL_STORE(driver->version, fl_writer_string(text));
+}
+
+/* Only here is a handle known to be good, so only here is the driver asked about it. */
+void fl_ze_devices_listed(ze_driver_handle_t driver, const ze_device_handle_t *listed,
+                          uint32_t count)
+{
+    fl_ze_watch_drivers();
+    record_version(driver);
+    for (uint32_t i = 0; listed && i < count; i++)
+        if (listed[i] && !fl_memo_get(&devices.ordinals, (uintptr_t)listed[i]))
+            record_device(listed[i], fl_ze_ordinal(listed[i]));
+}
+
+void fl_ze_tiles_listed(ze_device_handle_t device, const ze_device_handle_t *tiles, uint32_t count)
+{
+    for (uint32_t i = 0; tiles && i < count; i++)
+        if (tiles[i] && !fl_memo_get(&devices.ordinals, (uintptr_t)tiles[i]))
+            fl_memo_set(&devices.ordinals, (uintptr_t)tiles[i],
+                        (uint32_t)(fl_ze_ordinal(device) + 1));
+}
+
+void fl_ze_devices_forget(void)
+{
+    pthread_mutex_lock(&devices.lock);
+    fl_memo_clear(&devices.ordinals);
+    memset(devices.roots, 0, sizeof devices.roots);
+    devices.count = 0;
+    pthread_mutex_unlock(&devices.lock);
+}

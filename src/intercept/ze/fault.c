@@ -1,0 +1,145 @@
+/* The two ways in which a Level Zero fault shows: Intel's driver prints a line and aborts, or a
+ * call returns an error. To see the line we redirect the driver's own imports, which works under
+ * RTLD_DEEPBIND and costs nobody else's output anything.
+ */
+#include "track/fault.h"
+
+#include "base/process.h"
+#include "diagnose/fault_line.h"
+#include "intercept/ze/actions.h"
+#include "intercept/ze/kernel_log.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#define FAULT_PHRASE "fault from GPU"
+
+static struct {
+    /* Before every other. A second thread waits here, so it cannot end the process mid-report. */
+    pthread_mutex_t lock;
+    bool reported, addressed;
+    uint64_t epoch; /* of the last look for drivers */
+} faults FL_PER_PROCESS;
+
+static int (*next_vfprintf)(FILE *stream, const char *format, va_list args);
+static int (*next_vfprintf_chk)(FILE *stream, int flag, const char *format, va_list args);
+static void *unused_next;
+
+/* The driver prints its line twice, and a lost device fails every later call. */
+static void report_once(struct fl_op *op, struct fl_fault *fault)
+{
+    if (faults.reported && (faults.addressed || !fl_fault_has_address(fault)))
+        return;
+    faults.reported = true;
+    faults.addressed = fl_fault_has_address(fault);
+    fl_track_fault(op, fault);
+}
+
+static void report_line(const char *format, va_list args)
+{
+    struct fl_fault_line line;
+    char text[512];
+    int length = vsnprintf(text, sizeof text, format, args), error = errno;
+
+    if (length > 0 && fl_fault_line_find(text, fl_min((size_t)length, sizeof text - 1), &line)) {
+        pthread_mutex_lock(&faults.lock);
+        report_once(NULL, &line.fault);
+        pthread_mutex_unlock(&faults.lock);
+    }
+    errno = error;
+}
+
+/* A negative flag is for the forms that are not fortified. */
+static int print(FILE *stream, int flag, const char *format, va_list args)
+{
+    va_list again;
+    int result;
+
+    va_copy(again, args);
+    if (flag >= 0 && FL_ACQUIRE(next_vfprintf_chk))
+        result = next_vfprintf_chk(stream, flag, format, args);
+    else
+        result = (FL_ACQUIRE(next_vfprintf) ? next_vfprintf : vfprintf)(stream, format, args);
+    if (strstr(format, FAULT_PHRASE) && fl_process_phase() == FL_PHASE_RUNNING)
+        report_line(format, again);
+    va_end(again);
+    return result;
+}
+
+static int watch_vfprintf(FILE *stream, const char *format, va_list args)
+{
+    return print(stream, -1, format, args);
+}
+
+static int watch_fprintf(FILE *stream, const char *format, ...)
+{
+    va_list args;
+    int result;
+
+    va_start(args, format);
+    result = print(stream, -1, format, args);
+    va_end(args);
+    return result;
+}
+
+static int watch_fprintf_chk(FILE *stream, int flag, const char *format, ...)
+{
+    va_list args;
+    int result;
+
+    va_start(args, format);
+    result = print(stream, flag, format, args);
+    va_end(args);
+    return result;
+}
+
+/* Drivers and the loader's layers define the table getters. So does the loader, and so do we. */
+static bool watch_if_driver(const struct fl_image *image, void *data FL_UNUSED)
+{
+    struct fl_driver *driver = fl_vendor_driver(&fl_ze_vendor);
+    bool watched;
+
+    if (!fl_image_symbol(image, "zeGetGlobalProcAddrTable") ||
+        fl_image_is(image, fl_ze_vendor.library))
+        return false;
+    watched = fl_image_redirect(image, "vfprintf", watch_vfprintf, (void **)&next_vfprintf);
+    watched |= fl_image_redirect(image, "__vfprintf_chk", print, (void **)&next_vfprintf_chk);
+    watched |= fl_image_redirect(image, "fprintf", watch_fprintf, &unused_next);
+    watched |= fl_image_redirect(image, "__fprintf_chk", watch_fprintf_chk, &unused_next);
+    if (driver && watched)
+        driver->watched = 1;
+    return false;
+}
+
+void fl_ze_watch_drivers(void)
+{
+    uint64_t epoch = fl_options()->fault_address ? fl_images_epoch() : 0;
+
+    pthread_mutex_lock(&faults.lock);
+    if (epoch != faults.epoch)
+        fl_images_find(watch_if_driver, NULL);
+    faults.epoch = epoch;
+    pthread_mutex_unlock(&faults.lock);
+}
+
+void fl_ze_report(struct fl_op *op, ze_result_t result)
+{
+    struct fl_fault fault = {.device = FAULTLINE_NO_DEVICE,
+                             .platform = FAULTLINE_PLATFORM_LEVEL_ZERO,
+                             .type = FL_FAULT_NO_ADDRESS};
+
+    pthread_mutex_lock(&faults.lock);
+    if (!faults.reported) {
+        if (fl_options()->fault_address)
+            fl_kernel_log_fault(&fault);
+        fault.result = (int32_t)result;
+        report_once(op, &fault);
+    }
+    pthread_mutex_unlock(&faults.lock);
+}
+
+void fl_ze_failed(struct fl_op *op, int result)
+{
+    if (result == ZE_RESULT_ERROR_DEVICE_LOST)
+        fl_ze_report(op, ZE_RESULT_ERROR_DEVICE_LOST);
+}

@@ -1,0 +1,82 @@
+#include "intercept/ze/kernel_log.h"
+
+#include "base/io.h"
+#include "base/process.h"
+#include "diagnose/fault_line.h"
+#include "record/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_MESSAGE (8 * FL_KIB)
+#define MAX_LOG (4 * FL_MIB)
+
+/* The kernel's clock drifts from ours a little. */
+#define CLOCK_SLACK UINT64_C(1000000000)
+
+/* A message is "priority,sequence,microseconds,flags;text", with "\x0a" for a newline in the text.
+ */
+static void add_message(struct fl_text *log, const char *message)
+{
+    const char *time = strchr(message, ','), *text = strchr(message, ';');
+
+    time = time ? strchr(time + 1, ',') : NULL;
+    if (time && text && time < text) {
+        if (strtoull(time + 1, NULL, 10) * 1000 + CLOCK_SLACK < fl_header->started)
+            return;
+        message = text + 1;
+    }
+    for (const char *at = message; *at; at++) {
+        char byte = *at;
+
+        if (at[0] == '\\' && at[1] == 'x' && at[2] && at[3]) {
+            byte = (char)strtoul((char[]){at[2], at[3], '\0'}, NULL, 16);
+            at += 3;
+        }
+        fl_text_raw(log, &byte, 1);
+    }
+}
+
+static void read_log(struct fl_text *log)
+{
+    int fd = fl_open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+    char *message = fd < 0 ? NULL : malloc(MAX_MESSAGE + 1);
+
+    while (message && log->length < MAX_LOG) {
+        ssize_t size = read(fd, message, MAX_MESSAGE);
+
+        /* EPIPE only says that messages were overwritten while we read. */
+        if (size == 0 || (size < 0 && errno != EPIPE && errno != EINTR))
+            break;
+        message[size < 0 ? 0 : size] = '\0';
+        add_message(log, message);
+    }
+    free(message);
+    if (fd >= 0)
+        close(fd);
+}
+
+bool fl_kernel_log_fault(struct fl_fault *fault)
+{
+    struct fl_text log = {0};
+    struct fl_fault_line line;
+    struct fl_quiet quiet;
+    bool found = false;
+
+    fl_quiet_begin(&quiet);
+    read_log(&log);
+    fl_quiet_end(&quiet);
+    for (size_t at = 0;
+         at < log.length && fl_fault_line_find(log.data + at, log.length - at, &line);
+         at += line.end) {
+        if (line.fault.platform != FAULTLINE_PLATFORM_LEVEL_ZERO ||
+            (line.pid && line.pid != fl_self.pid))
+            continue;
+        *fault = line.fault;
+        found = true;
+    }
+    fl_text_free(&log);
+    return found;
+}

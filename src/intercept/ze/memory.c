@@ -1,0 +1,159 @@
+/* Level Zero's unified shared memory, and memory that comes from elsewhere. */
+#include "intercept/ze/actions.h"
+#include "track/release.h"
+
+/* The last two come from allocation calls too, with the extensions below. */
+#define FREEABLE \
+    (FL_KIND(HOST) | FL_KIND(DEVICE) | FL_KIND(SHARED) | FL_KIND(EXTERNAL) | FL_KIND(REGISTERED))
+
+/* ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC, which older headers lack. */
+#define WRAPS_SYSTEM_MEMORY 0x00020037
+
+struct fl_range fl_ze_range(struct fl_call *call, unsigned kind, ze_context_handle_t context,
+                            ze_device_handle_t device, uint64_t size)
+{
+    call->op.context = (uintptr_t)context;
+    return (struct fl_range){.size = size,
+                             .context = (uintptr_t)context,
+                             .device = (int16_t)fl_ze_ordinal(device),
+                             .kind = (uint8_t)kind};
+}
+
+/* With some extensions an allocation is an import, whose address may well be known already. */
+static bool track_as_import(struct fl_call *call, struct fl_range *range, const void *desc,
+                            void **pointer)
+{
+    for (const ze_base_desc_t *at = desc; at; at = at->pNext) {
+        if (at->stype == ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD ||
+            (int)at->stype == WRAPS_SYSTEM_MEMORY) {
+            range->kind = (int)at->stype == WRAPS_SYSTEM_MEMORY ? FAULTLINE_KIND_REGISTERED
+                                                                : FAULTLINE_KIND_EXTERNAL;
+            range->base = (uintptr_t)*pointer;
+            fl_track_alias(&call->op, *range);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Like fl_track_attempt, with imports and residency. */
+static bool try_again(struct fl_call *call, struct fl_attempts *attempts, int *result,
+                      void **pointer, const void *desc, ze_device_handle_t owner)
+{
+    if (*result == ZE_RESULT_SUCCESS && track_as_import(call, &attempts->range, desc, pointer))
+        return false;
+    if (fl_track_attempt(&call->op, attempts, result, pointer))
+        return true;
+    if (*result == ZE_RESULT_SUCCESS)
+        fl_ze_force_residency(call, &attempts->range, owner);
+    return false;
+}
+
+ze_result_t fl_ze_alloc_host(struct fl_call *call, ze_context_handle_t context,
+                             const ze_host_mem_alloc_desc_t *host, size_t size, size_t alignment,
+                             void **pointer)
+{
+    struct fl_attempts attempts = {.range =
+                                       fl_ze_range(call, FAULTLINE_KIND_HOST, context, NULL, size)};
+    int result;
+
+    do
+        result = FL_FORWARD(call, zeMemAllocHost, context, host, size, alignment, pointer);
+    while (try_again(call, &attempts, &result, pointer, host, NULL));
+    return result;
+}
+
+ze_result_t fl_ze_alloc_device(struct fl_call *call, ze_context_handle_t context,
+                               const ze_device_mem_alloc_desc_t *desc, size_t size,
+                               size_t alignment, ze_device_handle_t device, void **pointer)
+{
+    struct fl_attempts attempts = {
+        .range = fl_ze_range(call, FAULTLINE_KIND_DEVICE, context, device, size)};
+    int result;
+
+    do
+        result =
+            FL_FORWARD(call, zeMemAllocDevice, context, desc, size, alignment, device, pointer);
+    while (try_again(call, &attempts, &result, pointer, desc, device));
+    return result;
+}
+
+ze_result_t fl_ze_alloc_shared(struct fl_call *call, ze_context_handle_t context,
+                               const ze_device_mem_alloc_desc_t *desc,
+                               const ze_host_mem_alloc_desc_t *host, size_t size, size_t alignment,
+                               ze_device_handle_t device, void **pointer)
+{
+    struct fl_attempts attempts = {
+        .range = fl_ze_range(call, FAULTLINE_KIND_SHARED, context, device, size)};
+    int result;
+
+    do
+        result = FL_FORWARD(call, zeMemAllocShared, context, desc, host, size, alignment, device,
+                            pointer);
+    while (try_again(call, &attempts, &result, pointer, desc, device));
+    return result;
+}
+
+/* `owner` is a context, or for an imported pointer a driver. */
+ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer, uint32_t kinds)
+{
+    struct fl_release release = {.address = (uintptr_t)pointer, .kinds = kinds};
+    ze_result_t result;
+
+    call->op.context = kinds == FL_KIND(REGISTERED) ? 0 : (uintptr_t)owner;
+    fl_track_release_begin(&call->op, &release);
+    result = FL_FORWARD(call, ze_result_t(void *, const void *), owner, pointer);
+    fl_track_release_end(&call->op, &release, (int)result);
+    return result;
+}
+
+ze_result_t fl_ze_free(struct fl_call *call, ze_context_handle_t context, void *pointer)
+{
+    return fl_ze_release(call, context, pointer, FREEABLE);
+}
+
+ze_result_t fl_ze_free_ext(struct fl_call *call, ze_context_handle_t context,
+                           const ze_memory_free_ext_desc_t *desc, void *pointer)
+{
+    struct fl_release release = {.address = (uintptr_t)pointer, .kinds = FREEABLE};
+    ze_result_t result;
+
+    if (desc && (desc->freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE))
+        release.flags = FL_RANGE_BLOCKING;
+    else if (desc && (desc->freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE))
+        release.flags = FL_RANGE_DEFERRED;
+    call->op.context = (uintptr_t)context;
+    fl_track_release_begin(&call->op, &release);
+    result = FL_FORWARD(call, zeMemFreeExt, context, desc, pointer);
+    fl_track_release_end(&call->op, &release, (int)result);
+    return result;
+}
+
+uint64_t fl_ze_ipc_key(const ze_ipc_mem_handle_t *handle)
+{
+    return fl_hash_bytes(handle, sizeof *handle);
+}
+
+void fl_ze_ipc_opened(struct fl_call *call, ze_context_handle_t context, ze_device_handle_t device,
+                      const ze_ipc_mem_handle_t *handle, const void *pointer)
+{
+    struct fl_range range = fl_ze_range(call, FAULTLINE_KIND_IPC, context, device, 0);
+    void *base;
+    size_t size;
+
+    /* The call gives no size, and perhaps an interior pointer. */
+    if (FL_ZE(address_range, context, pointer, &base, &size) != ZE_RESULT_SUCCESS)
+        return;
+    range.base = (uintptr_t)base;
+    range.size = size;
+    range.link = fl_ze_ipc_key(handle);
+    fl_track_alias(&call->op, range);
+}
+
+void fl_ze_imported(struct fl_call *call, const void *pointer, size_t size)
+{
+    struct fl_range range = fl_ze_range(call, FAULTLINE_KIND_REGISTERED, NULL, NULL, size);
+
+    range.base = (uintptr_t)pointer;
+    fl_track_alias(&call->op, range);
+}

@@ -1,0 +1,150 @@
+/* Level Zero's entry points and tables, and its answers to the tracker's questions. */
+#include "base/process.h"
+#include "intercept/entries.h"
+#include "intercept/ze/actions.h"
+
+#include <level_zero/ze_ddi.h>
+
+#define FL_RESULT ze_result_t
+#define FL_VENDOR fl_ze_vendor
+
+#define HOOK FL_HOOK_INDEX
+#define WATCH FL_HOOK_INDEX
+#define RESOLVER FL_HOOK_INDEX
+enum {
+#include "intercept/ze/hooks.def"
+    HOOK_COUNT
+};
+
+static void patch_table(unsigned getter, ze_api_version_t version, void **table);
+static void wrap_extension(const char *name, void **function);
+
+#define HOOK(symbol, parameters, arguments, action, place) \
+    FL_DEFINE_HOOK(symbol, parameters, arguments, action)
+#define WATCH(symbol, parameters, arguments, note, place) \
+    FL_DEFINE_WATCH(symbol, parameters, arguments, note)
+#define RESOLVER(symbol, parameters, arguments, note, place) \
+    FL_DEFINE_RESOLVER(symbol, parameters, arguments, note)
+#include "intercept/ze/hooks.def" /* NOLINT(readability-duplicate-include) */
+
+#define HOOK FL_HOOK_ROW
+#define WATCH FL_HOOK_ROW
+#define RESOLVER FL_HOOK_ROW
+static struct fl_hook hooks[HOOK_COUNT] = {
+#include "intercept/ze/hooks.def" /* NOLINT(readability-duplicate-include) */
+};
+
+/* Which table has a function, where, and since which minor version of the API. AT is for functions
+ * that are newer than the headers that we may be built with.
+ */
+#define AT(table, index, since) (HOOK_zeGet##table##ProcAddrTable, index, since)
+#define IN(table, type, field, since) \
+    AT(table, offsetof(ze_##type##_dditable_t, pfn##field) / sizeof(void *), since)
+#define NOWHERE (HOOK_COUNT, 0, 0)
+
+#define HOOK(symbol, parameters, arguments, action, place) {FL_ALL place},
+#define WATCH HOOK
+#define RESOLVER HOOK
+static const struct {
+    unsigned getter, index, since;
+} places[HOOK_COUNT] = {
+#include "intercept/ze/hooks.def" /* NOLINT(readability-duplicate-include) */
+};
+
+static struct fl_hook_state states[HOOK_COUNT] FL_PER_PROCESS;
+
+#define NAME(field, symbol) #symbol,
+static const char *const import_names[] = {FL_ZE_IMPORTS(NAME)};
+struct fl_ze_imports fl_ze;
+
+/* The caller's version tells how long its table is. */
+static void patch_table(unsigned getter, ze_api_version_t version, void **table)
+{
+    if (!table || ZE_MAJOR_VERSION(version) != 1)
+        return;
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        if (places[i].getter == getter && places[i].since <= ZE_MINOR_VERSION(version))
+            table[places[i].index] =
+                fl_hook_wrap(&hooks[i], FL_ROUTE_RESOLVER, table[places[i].index]);
+}
+
+static void wrap_extension(const char *name, void **function)
+{
+    for (size_t i = 0; name && function && i < HOOK_COUNT; i++)
+        if (places[i].getter == HOOK_COUNT && strcmp(hooks[i].symbol, name) == 0)
+            *function = fl_hook_wrap(&hooks[i], FL_ROUTE_RESOLVER, *function);
+}
+
+static enum fl_answer holds(const struct fl_op *op, uint64_t address)
+{
+    ze_memory_allocation_properties_t properties = {
+        .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    ze_device_handle_t device;
+
+    if (!op->context || FL_ZE(properties, (void *)op->context, (void *)address, &properties,
+                              &device) != ZE_RESULT_SUCCESS)
+        return FL_UNSURE;
+    return properties.type == ZE_MEMORY_TYPE_UNKNOWN ? FL_NO : FL_YES;
+}
+
+/* The page size grows with the size asked about, so this is the smallest. */
+static uint64_t granule(const struct fl_op *op, int ordinal)
+{
+    ze_device_handle_t device = fl_ze_device(ordinal < 0 ? 0 : ordinal);
+    size_t size = 0;
+
+    if (device && op->context)
+        FL_ZE(page_size, (void *)op->context, device, 1, &size);
+    return size ? size : 64 * FL_KIB;
+}
+
+static void discard(const struct fl_op *op, const struct fl_range *range)
+{
+    if (range->kind == FAULTLINE_KIND_RESERVATION)
+        FL_ZE(unreserve, (void *)op->context, (void *)range->base, range->size);
+    else
+        FL_ZE(free, (void *)op->context, (void *)range->base);
+}
+
+static void attach(const struct fl_image *library FL_UNUSED)
+{
+    fl_ze_watch_drivers();
+}
+
+static void detach(void)
+{
+    fl_ze_contexts_forget();
+    fl_ze_devices_forget();
+}
+
+/* An allocation outlives its context, and another can then free it. */
+static int free_range(const struct faultline_range *range, const void *caller)
+{
+    ze_context_handle_t context = range->context ? range->context : fl_ze_any_context();
+
+    if (!context)
+        return ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
+    return (int)run_zeMemFree(FL_ROUTE_LINKED, caller, context, range->base);
+}
+
+const struct fl_vendor fl_ze_vendor = {
+    .platform = {.id = FAULTLINE_PLATFORM_LEVEL_ZERO,
+                 .strict = false,
+                 .invalid = ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                 .double_map = ZE_RESULT_ERROR_OVERLAPPING_REGIONS,
+                 .holds = holds,
+                 .granule = granule,
+                 .discard = discard},
+    .library = "libze_loader.so",
+    .missing = ZE_RESULT_ERROR_UNINITIALIZED,
+    .hooks = hooks,
+    .states = states,
+    .hook_count = HOOK_COUNT,
+    .import_names = import_names,
+    .imports = &fl_ze,
+    .import_count = FL_COUNT(import_names),
+    .attach = attach,
+    .detach = detach,
+    .failed = fl_ze_failed,
+    .free = free_range,
+};

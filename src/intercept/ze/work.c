@@ -1,0 +1,94 @@
+/* Level Zero's submissions and waits. This is the hot path: no stack, and for queues no lock. */
+#include "record/work.h"
+
+#include "base/memo.h"
+#include "base/process.h"
+#include "intercept/ze/actions.h"
+#include "record/writer.h"
+
+/* One that we never saw created is taken to run its work at once. */
+enum mode {
+    RUNS_LATER = 1,
+    RUNS_AND_WAITS,
+    COLLECTS
+};
+
+static struct fl_memo modes FL_PER_PROCESS;
+
+/* The name of a kernel, and of the last kernel in a list that collects. */
+static struct fl_memo names FL_PER_PROCESS;
+
+void fl_ze_queue_created(struct fl_call *call, ze_context_handle_t context,
+                         ze_device_handle_t device, const ze_command_queue_desc_t *desc,
+                         const void *queue)
+{
+    enum mode mode = !desc                                             ? COLLECTS
+                     : desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS ? RUNS_AND_WAITS
+                                                                       : RUNS_LATER;
+
+    fl_memo_set(&modes, (uintptr_t)queue, mode);
+    fl_ze_device_in_use(call, context, device);
+}
+
+void fl_ze_list_emptied(const void *list)
+{
+    fl_memo_set(&names, (uintptr_t)list, 0);
+}
+
+void fl_ze_kernel_named(ze_kernel_handle_t kernel, const char *name)
+{
+    fl_memo_set(&names, (uintptr_t)kernel, fl_writer_string(name));
+}
+
+/* Forgotten first, since another thread may get the same handle as soon as it is destroyed. */
+ze_result_t fl_ze_destroy(struct fl_call *call, void *object)
+{
+    fl_memo_set(&modes, (uintptr_t)object, 0);
+    fl_memo_set(&names, (uintptr_t)object, 0);
+    return FL_FORWARD(call, ze_result_t(void *), object);
+}
+
+static void add_work(const struct fl_call *call, enum fl_work_type type, const void *queue,
+                     fl_ref name)
+{
+    fl_work_add((struct fl_work){.queue = (uintptr_t)queue,
+                                 .call = call->op.site.call,
+                                 .name = name,
+                                 .type = (uint8_t)type,
+                                 .platform = FAULTLINE_PLATFORM_LEVEL_ZERO});
+}
+
+void fl_ze_submitting(struct fl_call *call, enum fl_work_type type, const void *list,
+                      ze_kernel_handle_t kernel)
+{
+    fl_ref name = kernel ? fl_memo_get(&names, (uintptr_t)kernel) : 0;
+
+    if (fl_memo_get(&modes, (uintptr_t)list) != COLLECTS)
+        add_work(call, type, list, name);
+    else if (name)
+        fl_memo_set(&names, (uintptr_t)list, name);
+}
+
+void fl_ze_submitting_lists(struct fl_call *call, const void *queue,
+                            const ze_command_list_handle_t *lists, uint32_t count)
+{
+    for (uint32_t i = 0; lists && i < count; i++)
+        add_work(call, FL_WORK_LIST, queue, fl_memo_get(&names, (uintptr_t)lists[i]));
+}
+
+ze_result_t fl_ze_submitted(struct fl_call *call, const void *queue, ze_result_t result)
+{
+    if (result != ZE_RESULT_SUCCESS || fl_memo_get(&modes, (uintptr_t)queue) == RUNS_AND_WAITS)
+        return fl_ze_waited(call, FL_WORK_WAIT_QUEUE, queue, result);
+    return result;
+}
+
+ze_result_t fl_ze_waited(struct fl_call *call, enum fl_work_type type, const void *queue,
+                         ze_result_t result)
+{
+    if (result == ZE_RESULT_SUCCESS)
+        add_work(call, type, queue, 0);
+    else if (result == ZE_RESULT_ERROR_UNKNOWN)
+        fl_ze_report(&call->op, result);
+    return result;
+}
