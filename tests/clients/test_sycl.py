@@ -35,6 +35,11 @@ class Sycl:
         self.assertEqual(self.host_residency(layer=False), {NOWHERE})
         self.assertEqual(self.host_residency(), {FIRST_DEVICE})
 
+    def test_handles_that_the_loader_wraps_change_nothing(self):
+        # It wraps them on any machine with a second driver, such as an NPU's.
+        self.assertTrackedOnce(self.usm(ZE_ENABLE_LOADER_INTERCEPT=1))
+        self.assertEqual(self.host_residency(ZE_ENABLE_LOADER_INTERCEPT=1), {FIRST_DEVICE})
+
     def test_a_double_map_arrives_as_invalid_operation(self):
         bare = self.sycl("map-twice", layer=False)
         self.assertIn("UR_RESULT_ERROR_INVALID_ARGUMENT", bare.stdout)

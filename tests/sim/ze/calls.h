@@ -67,7 +67,8 @@
     X(zex, CounterBasedEventCreate2) X(zeDriver, GetDefaultContext)
 
 /* Newer than the oldest headers that the driver builds with. */
-#define SIM_NEWER_CALLS(X) X(ze, InitDrivers) X(zeCommandList, HostSynchronize)
+#define SIM_NEWER_CALLS(X) X(ze, InitDrivers) X(zeDevice, GetRootDevice) \
+    X(zeCommandList, HostSynchronize)
 
 #define SIM_CALLS(X) SIM_TABLE_CALLS(X) SIM_EXTENSION_CALLS(X) SIM_NEWER_CALLS(X)
 /* clang-format on */

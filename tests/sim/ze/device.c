@@ -47,6 +47,13 @@ ze_result_t sim_zeDeviceGetSubDevices(ze_device_handle_t device, uint32_t *count
     return list(tiles[device->root], is_root(device) ? SIM_TILES : 0, count, devices);
 }
 
+ze_result_t sim_zeDeviceGetRootDevice(ze_device_handle_t device, ze_device_handle_t *root)
+{
+    SIM_CALL(zeDeviceGetRootDevice);
+    *root = is_root(device) ? NULL : &roots[device->root];
+    return ZE_RESULT_SUCCESS;
+}
+
 ze_result_t sim_zeDeviceGetProperties(ze_device_handle_t device, ze_device_properties_t *properties)
 {
     SIM_CALL(zeDeviceGetProperties);

@@ -207,6 +207,7 @@ struct _ze_fence_handle_t {
 SIM_TABLE_CALLS(SIM_DECLARE)
 
 ze_result_t sim_zeInitDrivers(uint32_t *count, ze_driver_handle_t *drivers, const void *desc);
+ze_result_t sim_zeDeviceGetRootDevice(ze_device_handle_t device, ze_device_handle_t *root);
 ze_context_handle_t sim_zeDriverGetDefaultContext(ze_driver_handle_t driver);
 ze_result_t sim_zeCommandListHostSynchronize(ze_command_list_handle_t list, uint64_t timeout);
 ze_result_t sim_zexDriverImportExternalPointer(ze_driver_handle_t driver, void *ptr, size_t size);

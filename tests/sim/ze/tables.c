@@ -14,6 +14,7 @@ static void fill_newer(void *table, ze_api_version_t version, const char *name)
     } newer[] = {
         {"Global", 1, ZE_MAKE_VERSION(1, 10), sim_zeInitDrivers},
         {"Driver", 8, ZE_MAKE_VERSION(1, 14), sim_zeDriverGetDefaultContext},
+        {"Device", 18, ZE_MAKE_VERSION(1, 7), sim_zeDeviceGetRootDevice},
         {"CommandList", 28, ZE_MAKE_VERSION(1, 6), sim_zeCommandListHostSynchronize},
     };
 
