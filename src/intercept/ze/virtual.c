@@ -3,6 +3,7 @@
 #include "track/map.h"
 #include "track/physical.h"
 #include "track/release.h"
+#include "track/residency.h"
 
 ze_result_t fl_ze_reserve(struct fl_call *call, ze_context_handle_t context, const void *hint,
                           size_t size, void **pointer)
@@ -73,7 +74,11 @@ ze_result_t fl_ze_map(struct fl_call *call, ze_context_handle_t context, const v
     if (fl_track_map_begin(&call->op, &map))
         result =
             FL_FORWARD(call, zeVirtualMemMap, context, pointer, size, physical, offset, access);
-    return fl_track_map_end(&call->op, &map, (int)result);
+    result = fl_track_map_end(&call->op, &map, (int)result);
+    /* Intel's driver makes device memory resident on its own device as it maps it. */
+    if (result == ZE_RESULT_SUCCESS && map.range.device >= 0)
+        fl_track_resident(&call->op, map.range.base, size, map.range.device);
+    return result;
 }
 
 ze_result_t fl_ze_unmap(struct fl_call *call, ze_context_handle_t context, const void *pointer,
