@@ -119,10 +119,15 @@ bool fl_track_attempt(struct fl_op *op, struct fl_attempts *attempts, int *resul
     return false;
 }
 
-static bool is_same(const struct fl_range *a, const struct fl_range *b)
+static bool is_repeat(const struct fl_range *known, const struct fl_range *fresh)
 {
-    return a->base == b->base && a->size == b->size && a->kind == b->kind &&
-           a->platform == b->platform && a->state == FL_STATE_LIVE;
+    if (known->kind != fresh->kind || known->platform != fresh->platform ||
+        known->state != FL_STATE_LIVE)
+        return false;
+    /* For a pointer imported into the whole driver, a part stands for all of it. */
+    if (fresh->kind == FAULTLINE_KIND_REGISTERED && !known->context && !fresh->context)
+        return known->base <= fresh->base && fl_range_last(known) >= fl_range_last(fresh);
+    return known->base == fresh->base && known->size == fresh->size;
 }
 
 void fl_track_alias(struct fl_op *op, struct fl_range range)
@@ -135,7 +140,7 @@ void fl_track_alias(struct fl_op *op, struct fl_range range)
         return;
     fl_track_lock();
     FL_EACH_RANGE (other, fl_walk_over(range.base, range.size)) {
-        if (is_same(other, &range))
+        if (is_repeat(other, &range))
             break;
         if (driver_chose && collides(other, &range))
             rival = *other;

@@ -25,7 +25,7 @@ static enum fit fit_of(const struct fl_range *range, const struct fl_op *op,
     if (range->kind == FAULTLINE_KIND_GRAPH)
         return FIT_GRAPH;
     /* An import's own pointer may lie inside the block that the exporter's driver made. */
-    if (range->base != release->address && range->kind != FAULTLINE_KIND_IPC)
+    if (range->base != release->address && range->kind != FAULTLINE_KIND_IPC && !release->uncounted)
         return FIT_INTERIOR;
     return range->state == FL_STATE_ENDING ? FIT_ENDING : FIT_EXACT;
 }
@@ -59,6 +59,11 @@ static void mark_ending(struct fl_range *range, const struct fl_op *op, uint16_t
     FL_PUBLISH(range->state, FL_STATE_ENDING);
 }
 
+static bool is_last(const struct fl_release *release)
+{
+    return release->uncounted || release->before.references == 1;
+}
+
 void fl_track_release_begin(struct fl_op *op, struct fl_release *release)
 {
     struct fl_range *range;
@@ -76,17 +81,19 @@ void fl_track_release_begin(struct fl_op *op, struct fl_release *release)
     if (range && fit == FIT_EXACT) {
         fl_op_about(op, range->kind, release->address, range->size);
         release->slot = range;
-        if (range->references > 1)
-            range->references--;
-        else
+        if (is_last(release))
             mark_ending(range, op, release->flags);
+        else
+            range->references--;
     }
     fl_track_unlock();
 }
 
-static void undo(struct fl_range *range, const struct fl_range *before)
+static void undo(struct fl_range *range, const struct fl_release *release)
 {
-    if (before->references > 1) {
+    const struct fl_range *before = &release->before;
+
+    if (!is_last(release)) {
         range->references++;
         return;
     }
@@ -134,8 +141,8 @@ static void finish_exact(struct fl_op *op, const struct fl_release *release, int
     /* Otherwise another thread already got the address, and ended the range for us. */
     if (range->serial == release->before.serial) {
         if (result)
-            undo(range, &release->before);
-        else if (release->before.references == 1)
+            undo(range, release);
+        else if (is_last(release))
             fl_ranges_end(range);
     }
     fl_track_unlock();

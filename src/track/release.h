@@ -13,6 +13,7 @@ struct fl_release {
     uint64_t address;
     uint32_t kinds; /* a mask of those that this function is for */
     uint16_t flags; /* how it ends them: enum fl_range_flag */
+    bool uncounted; /* any pointer into the range ends it, however often it was imported */
 
     struct fl_range *slot;  /* what is being released, if anything */
     struct fl_range before; /* that, or else whatever holds the address, as it was */

@@ -97,10 +97,12 @@ ze_result_t fl_ze_alloc_shared(struct fl_call *call, ze_context_handle_t context
 /* `owner` is a context, or for an imported pointer a driver. */
 ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer, uint32_t kinds)
 {
-    struct fl_release release = {.address = (uintptr_t)pointer, .kinds = kinds};
+    bool imported = kinds == FL_KIND(REGISTERED);
+    struct fl_release release = {
+        .address = (uintptr_t)pointer, .kinds = kinds, .uncounted = imported};
     ze_result_t result;
 
-    call->op.context = kinds == FL_KIND(REGISTERED) ? 0 : (uintptr_t)owner;
+    call->op.context = imported ? 0 : (uintptr_t)owner;
     fl_track_release_begin(&call->op, &release);
     result = FL_FORWARD(call, ze_result_t(void *, const void *), owner, pointer);
     fl_track_release_end(&call->op, &release, (int)result);
