@@ -8,3 +8,67 @@ command_tests = tests/e2e/test_explain.py tests/e2e/test_mpi.py tests/e2e/test_r
 	tests/e2e/test_symbolize.py
 TESTS += $(command_tests)
 EXTRA_DIST += $(command_tests) tests/e2e/forge.py tests/e2e/mpi-job.c
+
+# The layer's tests play scenarios: in a program or a plugin that links the drivers, or in a plugin
+# that opens them. libtool makes a shared library only when it is given an -rpath.
+check_PROGRAMS += tests/e2e/scenario tests/e2e/load
+check_LTLIBRARIES += tests/e2e/linked.la tests/e2e/unlinked.la
+
+scenarios = \
+	tests/e2e/programs/api.c \
+	tests/e2e/programs/endings.c \
+	tests/e2e/programs/faults.c \
+	tests/e2e/programs/frees.c \
+	tests/e2e/programs/mappings.c \
+	tests/e2e/programs/scenario.c tests/e2e/programs/scenario.h
+scenario_cflags = $(AM_CFLAGS) -D_GNU_SOURCE -g -fvisibility=hidden
+scenario_plugin = -module -avoid-version -rpath /nowhere
+scenario_libs =
+if HAVE_CUDA
+scenarios += \
+	tests/e2e/programs/cuda-contexts.c \
+	tests/e2e/programs/cuda-memory.c \
+	tests/e2e/programs/on-cuda.c tests/e2e/programs/on-cuda.h
+endif
+if HAVE_ZE
+scenario_libs += $(ZE_LIBS)
+scenarios += \
+	tests/e2e/programs/on-ze.c tests/e2e/programs/on-ze.h \
+	tests/e2e/programs/ze-memory.c \
+	tests/e2e/programs/ze-residency.c
+if HAVE_CUDA
+scenarios += tests/e2e/programs/both.c
+endif
+endif
+
+tests_e2e_scenario_SOURCES = tests/e2e/programs/main.c $(scenarios)
+tests_e2e_scenario_CFLAGS = $(scenario_cflags) -DLINKED
+tests_e2e_scenario_LDFLAGS = $(LINK_CUDA)
+tests_e2e_scenario_LDADD = $(scenario_libs)
+tests_e2e_scenario_DEPENDENCIES = $(sim_cuda)
+
+tests_e2e_linked_la_SOURCES = $(scenarios)
+tests_e2e_linked_la_CFLAGS = $(scenario_cflags) -DLINKED
+tests_e2e_linked_la_LDFLAGS = $(scenario_plugin) $(LINK_CUDA)
+tests_e2e_linked_la_LIBADD = $(scenario_libs)
+tests_e2e_linked_la_DEPENDENCIES = $(sim_cuda)
+
+tests_e2e_unlinked_la_SOURCES = $(scenarios)
+tests_e2e_unlinked_la_CFLAGS = $(scenario_cflags)
+tests_e2e_unlinked_la_LDFLAGS = $(scenario_plugin)
+
+tests_e2e_load_SOURCES = tests/e2e/programs/load.c
+
+layer_tests = \
+	tests/e2e/test_api.py \
+	tests/e2e/test_double_map.py \
+	tests/e2e/test_faults.py \
+	tests/e2e/test_findings.py \
+	tests/e2e/test_log.py \
+	tests/e2e/test_record.py \
+	tests/e2e/test_residency.py \
+	tests/e2e/test_routes.py \
+	tests/e2e/test_stacks.py
+TESTS += $(layer_tests)
+EXTRA_DIST += $(layer_tests) tests/e2e/scenarios.py \
+	tests/e2e/programs/cache.cc tests/e2e/programs/train.py

@@ -3,4 +3,4 @@ import sys
 
 import run
 
-sys.exit(run.main(["--simulated", "test_driver."]))
+sys.exit(run.main(["--simulated", "test_driver.", "test_double_map.", "test_faults."]))

@@ -1,0 +1,54 @@
+/* The ways in which a process can end, for the tests of what its record then holds. */
+#include "scenario.h"
+
+#include <unistd.h>
+
+static bool ends_by(const char *way)
+{
+    return strcmp(argument, way) == 0;
+}
+
+SCENARIO(end)
+{
+    char *live = map_new(gpu->reserve(GRANULE), GRANULE); /* stays */
+    char *freed = gpu->allocate(4 * MIB);                 /* allocates */
+
+    OK(gpu->free(freed)); /* frees */
+    if (ends_by("failed-exec"))
+        EXPECT(execl("/no/such/program", "program", NULL), -1);
+    SAY("live", live);
+    SAY("freed", freed);
+    puts("ready");
+
+    if (ends_by("exit"))
+        exit(3);
+    if (ends_by("exec"))
+        OK(execlp("true", "true", NULL));
+    if (ends_by("abort") || ends_by("failed-exec"))
+        abort();
+    while (ends_by("hang"))
+        pause();
+}
+
+/* Makes the record grow to several megabytes, and then faults. */
+SCENARIO(grow)
+{
+    static char *blocks[30000];
+
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+        blocks[i] = gpu->allocate(512);
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+        EXPECT(query(blocks[i]).base, blocks[i]);
+
+    char *last = gpu->allocate(4 * MIB); /* allocates */
+    OK(gpu->free(last));                 /* frees */
+    touch(last, false);
+}
+
+SCENARIO(allocate_and_free)
+{
+    char *block = gpu->allocate(3 * MIB);
+
+    SAY("address", block);
+    OK(gpu->free(block));
+}

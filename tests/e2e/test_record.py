@@ -1,0 +1,191 @@
+"""The record is complete however the process ends, and harms nobody whatever the disk does."""
+import os
+import resource
+import shutil
+import signal
+import socket
+import stat
+import time
+from pathlib import Path
+
+import harness
+from scenarios import Case, OnCuda, OnZe
+
+IN_TMPDIR = {"FAULTLINE_DIR": None}
+
+
+def record_name(pid, milliseconds, host=socket.gethostname()):
+    return f"{host}.{pid}.{milliseconds}.flr"
+
+
+class Contents:
+    def assertComplete(self, run):
+        freed = self.only(self.explain(run, run.said["freed"]))
+        self.assertEqual([freed["verdict"], freed["pid"]], ["use-after-free", run.pid])
+        self.assertLife(freed)
+        live = self.only(self.explain(run, run.said["live"]))
+        self.assertEqual(live["verdict"], "live")
+        self.assertAt(live["allocated_at"], "stays")
+
+    def hang(self, **variables):
+        return self.start(*self.command("end hang"), **variables).wait_for("ready")
+
+    def test_it_is_complete_after_an_abort(self):
+        run = self.play("end abort", **IN_TMPDIR)
+        self.assertStatus(run, -signal.SIGABRT)
+        self.assertComplete(run)
+
+    def test_it_is_complete_after_a_kill(self):
+        for number in signal.SIGKILL, signal.SIGTERM:
+            run = self.hang(**IN_TMPDIR).kill(number)
+            self.assertStatus(run, -number)
+            self.assertComplete(run)
+
+    def test_it_can_be_read_while_the_process_hangs(self):
+        self.assertComplete(self.hang(**IN_TMPDIR))
+
+    def test_it_is_kept_when_an_exec_fails_and_the_process_then_aborts(self):
+        self.assertComplete(self.play("end failed-exec", **IN_TMPDIR))
+
+    def test_in_a_chosen_folder_it_always_stays(self):
+        for way in "return", "exit", "exec":
+            self.assertComplete(self.play(f"end {way}", FAULTLINE_DIR="made/on/demand"))
+
+    def test_otherwise_a_process_with_nothing_to_report_removes_it(self):
+        for way, status in ("return", 0), ("exit", 3), ("exec", 0):
+            run = self.play(f"end {way}", **IN_TMPDIR)
+            self.assertStatus(run, status)
+            self.assertEqual(run.records, [], way)
+
+    def test_a_finding_or_a_fault_keeps_it(self):
+        for scenario in "free_twice", "read_freed":
+            self.only(self.play(scenario, SIM_ZE_FAULT="lost", **IN_TMPDIR).records, "record")
+
+    def test_explain_finds_it_without_being_told_where(self):
+        run = self.play("end abort", **IN_TMPDIR)
+        self.assertIn("use-after-free",
+                      self.faultline("explain", run.said["freed"], TMPDIR=run.tmp).stdout)
+
+    def test_live_ranges_are_never_dropped(self):
+        run = self.play("grow", FAULTLINE_HISTORY="16K")
+        self.assertLife(self.fault(run, "use-after-free"))
+        self.assertEqual(run.messages, [])
+
+    def test_only_the_chosen_ranks_keep_one_and_the_others_still_report(self):
+        for rank, count in (0, 1), (7, 0), (8, 1), (15, 1), (16, 0):
+            run = self.play("map_twice", FAULTLINE_RANKS="0,8-15", PMI_RANK=rank)
+            self.assertEqual(len(run.records), count, rank)
+            self.assertAt(self.finding(run, "double-map")["allocated_at"], "first")
+            self.assertEqual(run.messages, [])
+
+
+class Cuda(Contents, OnCuda):
+    pass
+
+
+class Ze(Contents, OnZe):
+    pass
+
+
+class Pruning(Case):
+    def setUp(self):
+        super().setUp()
+        self.private = self.folder / f"faultline-{os.geteuid()}"
+        self.private.mkdir(mode=0o700)
+
+    def leave(self, name, moment, size=0):
+        with open(self.private / name, "w") as file:
+            file.truncate(size)
+        os.utime(file.name, (moment, moment))
+        return Path(file.name)
+
+    def leave_records(self, count, size=0):
+        """Oldest first."""
+        return [self.leave(record_name(1, n), 1000 + n, size) for n in range(count)]
+
+    def survivors(self, paths, **variables):
+        self.assertPasses("end return", **{"TMPDIR": self.folder, **IN_TMPDIR, **variables})
+        return [path for path in paths if path.exists()]
+
+    def test_the_oldest_go_to_leave_room_for_256(self):
+        records = self.leave_records(300)
+        self.assertEqual(self.survivors(records), records[-255:])
+
+    def test_the_oldest_go_past_a_gigabyte(self):
+        records = self.leave_records(5, size=400 << 20)
+        self.assertEqual(self.survivors(records), records[-2:])
+
+    def test_only_this_hosts_dead_processes_lose_theirs(self):
+        self.start(*self.command("end hang"), TMPDIR=self.folder, **IN_TMPDIR).wait_for("ready")
+        running = self.only(list(self.private.iterdir()))
+        os.utime(running, (0, 0))
+        spared = [running, self.leave(record_name(1, 1, "elsewhere"), 0), self.leave("notes", 0)]
+        oldest = self.leave_records(300)[0]
+        self.assertEqual(self.survivors([*spared, oldest]), spared)
+
+    def test_a_chosen_folder_is_never_pruned(self):
+        records = self.leave_records(300)
+        self.assertEqual(self.survivors(records, FAULTLINE_DIR=self.private), records)
+
+
+class Safety(Case):
+    def assertCarriesOn(self, run):
+        """It says so once, and still explains the fault."""
+        self.only(run.messages, "message")
+        self.assertLife(self.fault(run, "use-after-free"))
+
+    def test_only_its_owner_can_read_it(self):
+        record = self.only(self.play("end abort", prepare=lambda: os.umask(0), **IN_TMPDIR).records)
+        self.assertEqual([stat.S_IMODE(path.stat().st_mode) for path in (record, record.parent)],
+                         [0o600, 0o700])
+
+    def test_a_link_with_its_name_is_not_followed(self):
+        precious = self.folder / "precious"
+        precious.write_text("precious")
+
+        def plant():
+            """A name ends in the millisecond of its making: these cover most of the next second."""
+            now = time.time_ns() // 1000000
+            for moment in range(now, now + 900):
+                os.symlink(precious, self.folder / record_name(os.getpid(), moment))
+
+        run = self.play("read_freed", prepare=plant, FAULTLINE_DIR=self.folder)
+        self.assertEqual(precious.read_text(), "precious")
+        record = Path(self.fault(run, "use-after-free")["record"])
+        self.assertFalse(record.is_symlink())
+        self.assertEqual(record.name, record_name(run.pid, record.name.split(".")[-2]))
+
+    def test_a_link_with_the_private_folders_name_is_not_followed(self):
+        elsewhere = self.folder / "elsewhere"
+        elsewhere.mkdir(mode=0o700)
+        (self.folder / f"faultline-{os.geteuid()}").symlink_to(elsewhere)
+        self.assertCarriesOn(self.play("read_freed", TMPDIR=self.folder, **IN_TMPDIR))
+        self.assertEqual(list(elsewhere.iterdir()), [])
+
+    def test_without_a_usable_folder_it_is_kept_in_memory(self):
+        run = self.play("read_freed", FAULTLINE_DIR="stdin/records")
+        self.assertCarriesOn(run)
+        self.assertIn("stdin/records", run.messages[0])
+        self.assertIsNone(run.events("fault")[0]["record"])
+
+    def test_a_limit_on_file_sizes_raises_no_signal(self):
+        for limit in 32 << 10, 1 << 20:
+            def restrict():
+                signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+                resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+            self.assertCarriesOn(self.play("grow", prepare=restrict))
+
+    def test_a_full_disk_raises_no_signal(self):
+        disk = self.folder / "disk"
+        disk.mkdir()
+        for size in "4k", "1m":
+            mount = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                     f'mount -t tmpfs -o size={size} none "$0" && exec "$@"', disk]
+            if not shutil.which("unshare") or self.bare(*mount, "true").status:
+                self.skipTest("a small disk needs a user namespace")
+            self.assertCarriesOn(self.layered(*mount, *self.command("grow"), FAULTLINE_DIR=disk))
+
+
+if __name__ == "__main__":
+    harness.main()

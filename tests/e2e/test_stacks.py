@@ -1,0 +1,132 @@
+"""Stacks name the user's own lines in C, C++ and Python, and never a wrong line."""
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+import harness
+from scenarios import LOAD, PROGRAMS, SCENARIO, UNLINKED, Case, marks
+
+
+@functools.lru_cache()
+def find_python(version):
+    """On PATH, where a shim may stand for one that is not selected, or else among pyenv's."""
+    candidates = [shutil.which(f"python{version}")]
+    if shutil.which("pyenv"):
+        root = subprocess.run(["pyenv", "root"], capture_output=True, text=True).stdout.strip()
+        candidates[:0] = Path(root).glob(f"versions/{version}.*/bin/python")
+    for python in filter(None, candidates):
+        if subprocess.run([python, "-c", "import ctypes"], capture_output=True).returncode == 0:
+            return python
+    return None
+
+
+class Native(Case):
+    def report(self, *command, **variables):
+        return self.fault(self.layered(*command, **variables), "use-after-free")
+
+    def test_a_stack_starts_at_the_drivers_caller_and_reaches_main(self):
+        stack = self.report(*self.command("read_freed"))["allocated_at"]
+        self.assertRegex(stack[0]["function"], f"^{self.vendor}_allocate")
+        self.assertEqual(stack[0]["module"], str(SCENARIO))
+        self.assertIn("main", [frame["function"] for frame in stack])
+
+    def test_the_depth_can_be_cut(self):
+        for depth in 0, 1, 2:
+            fault = self.report(*self.command("read_freed"), FAULTLINE_STACK_DEPTH=depth)
+            self.assertEqual(len({frame["offset"] for frame in fault["freed_at"]}), depth)
+
+    def test_cxx_names_are_demangled(self):
+        if not shutil.which("c++"):
+            self.skipTest("there is no C++ compiler")
+        program = self.folder / "cache"
+        self.assertSucceeded(self.bare("c++", "-g", "-o", program, PROGRAMS / "cache.cc", UNLINKED,
+                                       f"-Wl,-rpath,{UNLINKED.parent}"))
+        fault = self.report(program, self.vendor)
+        self.assertLife(fault)
+        self.assertRegex("\n".join(str(frame["function"]) for frame in fault["freed_at"]),
+                         r"(?m)^model::Cache<float>::evict\b")
+
+    def explain_with_another_binary(self, scenario, key):
+        program = shutil.copy(SCENARIO, self.folder)
+        run = self.layered(program, self.vendor, scenario)
+        shutil.copy(LOAD, program)
+        return self.only(self.explain(run, run.said[key]))
+
+    def test_a_changed_binary_gives_module_and_offset_and_no_line(self):
+        frame = self.explain_with_another_binary("end", "freed")["allocated_at"][0]
+        self.assertEqual([frame["function"], frame["file"], frame["line"]], [None] * 3)
+        self.assertEqual(frame["module"], str(self.folder / "scenario"))
+        self.assertGreater(int(frame["offset"], 16), 0)
+
+    def test_a_faults_lines_stay_with_the_record(self):
+        self.assertLife(self.explain_with_another_binary("read_freed", "address"))
+
+    def test_without_the_command_a_report_still_has_modules_and_offsets(self):
+        alone = self.folder / "somewhere/lib"
+        alone.mkdir(parents=True)
+        fault = self.report(*self.command("read_freed"), PATH="/nowhere",
+                            LD_PRELOAD=shutil.copy(harness.LAYER, alone))
+        self.assertEqual([fault["freed_at"][0][key] for key in ("module", "line")],
+                         [str(SCENARIO), None])
+
+
+class InPython:
+    def train(self, *arguments, **variables):
+        python = find_python(self.version)
+        if not python:
+            self.skipTest(f"there is no Python {self.version} with ctypes")
+        run = self.layered(python, "-BS", PROGRAMS / "train.py", UNLINKED, self.vendor, *arguments,
+                           **variables)
+        return self.fault(run, "use-after-free")
+
+    def assertOnlyNative(self, fault):
+        self.assertIn("free_block", [frame["function"] for frame in fault["freed_at"]])
+        self.assertEqual(marks(fault["freed_at"]), [])
+
+
+class KnownPython(InPython):
+    def assertPythonLines(self, fault):
+        self.assertEqual(marks(fault["allocated_at"]), ["allocates"])
+        self.assertEqual(marks(fault["freed_at"]), ["frees", "calls"])
+        functions = [frame["function"] for frame in fault["freed_at"]]
+        self.assertLess(functions.index("free_block"), functions.index("évict"))
+
+    def test_the_lines_are_named_when_the_call_releases_the_gil(self):
+        self.assertPythonLines(self.train())
+
+    def test_the_lines_are_named_when_the_call_holds_the_gil(self):
+        self.assertPythonLines(self.train("holding-the-gil"))
+
+    def test_the_lines_are_the_calling_threads(self):
+        self.assertPythonLines(self.train("thread"))
+
+    def test_python_frames_can_be_turned_off(self):
+        self.assertOnlyNative(self.train(FAULTLINE_PYTHON="off"))
+
+
+class Python39(InPython, Case):
+    version = "3.9"
+
+    def test_an_unknown_version_gets_native_frames(self):
+        self.assertOnlyNative(self.train())
+
+
+class Python310(KnownPython, Case):
+    version = "3.10"
+
+
+class Python311(KnownPython, Case):
+    version = "3.11"
+
+
+class Python312(KnownPython, Case):
+    version = "3.12"
+
+
+class Python313(KnownPython, Case):
+    version = "3.13"
+
+
+if __name__ == "__main__":
+    harness.main()
