@@ -38,6 +38,10 @@ FL_CHECK_SYMBOLS
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+have_ucx=no
+AC_CHECK_HEADER([ucm/api/ucm.h],
+	[AC_CHECK_LIB([ucm], [ucm_test_events], [have_ucx=yes], [], [-lucs])])
+AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
 AC_PATH_PROG([PYTHON], [python3], [python3])
 
 AC_CONFIG_FILES([Makefile])

@@ -10,3 +10,5 @@ include tests/e2e/local.mk
 include tests/fuzz/local.mk
 include tests/clients/local.mk
 include tests/gpu/local.mk
+include tests/hostile/local.mk
+include tests/portability/local.mk

@@ -1,0 +1,88 @@
+"""The layer beside other software that takes over parts of libc."""
+import os
+import shlex
+import subprocess
+import unittest
+from pathlib import Path
+
+from hostile import (ALLOCATE, BUILD, FREE, LAYER, PROCESS, PROGRAMS, SOURCE, Case, calls,
+                     for_each_vendor, main, needs_cuda, output_of, sizes)
+
+CC = shlex.split(os.environ.get("CC", "cc"))
+UCX = PROGRAMS / "ucx"
+CUDA_UCX = os.environ.get("FL_UCX_PATH")
+needs_ucx = unittest.skipUnless(UCX.exists(), "UCX is missing: install libucx-dev")
+
+
+class Neighbours(Case):
+    def check_both_orders(self, name, package, vendor):
+        library = output_of(*CC, f"-print-file-name={name}").strip()
+        if not Path(library).is_absolute():
+            self.skipTest(f"{name} is missing: install {package}")
+        for order in f"{library}:{LAYER}", f"{LAYER}:{library}":
+            run = self.traced(PROCESS, "work", vendor, "fault", LD_PRELOAD=order)
+            self.assertEqual(sizes(run, ALLOCATE[vendor]), [4 << 20], run)
+            self.assertExplained(run)
+            self.assertQuiet(self.layered(PROCESS, "fork-while-busy", vendor, LD_PRELOAD=order))
+            shell = self.bare("sh", "-c", "cat /proc/self/maps", LD_PRELOAD=order)
+            self.assertEqual((shell.status, shell.stderr), (0, ""))
+            self.assertIn(name, shell.stdout)
+
+    @for_each_vendor
+    def test_jemalloc_in_either_order(self, vendor):
+        self.check_both_orders("libjemalloc.so.2", "libjemalloc2", vendor)
+
+    @for_each_vendor
+    def test_tcmalloc_in_either_order(self, vendor):
+        self.check_both_orders("libtcmalloc_minimal.so.4", "libtcmalloc-minimal4", vendor)
+
+    def build_with_asan(self, *sources):
+        program = self.folder / "sanitized"
+        result = subprocess.run([*CC, "-fsanitize=address", f"-I{BUILD}", f"-I{SOURCE}/src",
+                                 "-pthread", *sources, "-ldl", "-o", program],
+                                capture_output=True, text=True)
+        if "cannot find" in result.stderr:
+            self.skipTest(f"the compiler lacks AddressSanitizer: {result.stderr}")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return program
+
+    def test_a_program_built_with_addresssanitizer_starts_and_is_tracked(self):
+        here = SOURCE / "tests/hostile"
+        program = self.build_with_asan(here / "process.c", here / "hostile.c")
+
+        @for_each_vendor
+        def check(self, vendor):
+            run = self.same(program, "work", vendor, "double-free", ASAN_OPTIONS="detect_leaks=0")
+            self.assertEqual(sizes(run, ALLOCATE[vendor]), [4 << 20])
+            self.assertEqual(run.findings, ["double-free"])
+        check(self)
+
+    def test_addresssanitizer_still_finds_the_programs_bugs(self):
+        source = self.folder / "bug.c"
+        source.write_text("#include <stdlib.h>\n"
+                          "int main(void) { char *p = malloc(1); free(p); return *p; }\n")
+        self.assertIn("heap-use-after-free", self.preloaded(self.build_with_asan(source)).stderr)
+
+    @needs_ucx
+    @for_each_vendor
+    def test_ucxs_host_hooks_install_and_see_each_unmap_once(self, vendor):
+        for mode in "bistro", "reloc":
+            run = self.same(UCX, "host-hooks", vendor, UCX_MEM_MMAP_HOOK_MODE=mode)
+            self.assertEqual(run.said, {"frees": "1"})
+            self.assertEqual(sizes(run, FREE[vendor]), [1000])
+
+    @needs_ucx
+    @needs_cuda
+    @unittest.skipUnless(CUDA_UCX, "Debian's UCX lacks CUDA; check-portability has one with it")
+    def test_ucxs_cuda_hooks_install_and_see_each_free_once(self):
+        for mode in "bistro", "reloc":
+            with self.subTest(mode):
+                run = self.same(UCX, "cuda-hooks", UCX_MEM_CUDA_HOOK_MODE=mode,
+                                LD_LIBRARY_PATH=CUDA_UCX)
+                self.assertEqual(run.said["linked"], "allocations 1, frees 1")
+                self.assertEqual(len(calls(run, "cuMemFree")), 3)
+                self.assertQuiet(run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Each of the layer's own allocations fails in turn, and the program carries on."""
+import itertools
+import re
+
+from hostile import LAYER, PLUGINS, PROCESS, Case, for_each_vendor, main, symbols
+
+STARVE = PLUGINS / "starve.so"
+ALLOCATORS = r"alloc|memalign|dup$|mmap|mremap|asprintf|getline|getdelim|memstream"
+
+
+class Starvation(Case):
+    def test_every_allocator_that_the_layer_imports_can_be_failed(self):
+        imports = {name.split("@")[0] for name in symbols(LAYER, "--undefined-only")}
+        allocators = {name for name in imports if re.search(ALLOCATORS, name)
+                      and not name.endswith("_chk")}
+        self.assertIn("mmap", allocators)
+        self.assertEqual(allocators - set(symbols(STARVE, "--defined-only")), set())
+
+    def fail_each(self, vendor, following):
+        command = PROCESS, "crowd", vendor, "double-free", "fault"
+        bare = self.bare(*command)
+        for number in itertools.count(1):
+            run = self.layered(*command, LD_PRELOAD=f"{STARVE}:{LAYER}", STARVE_FIRST=number,
+                               STARVE_LAST=number + following)
+            self.assertEqual(run.status, bare.status, run)
+            self.assertEqual(run.said["double-free"], bare.said["double-free"], run)
+            self.assertLessEqual(set(run.findings), {"double-free"}, run)
+            self.assertEqual(len(run.messages), len(set(run.messages)), run)
+            if not (run.folder / "starved").exists():
+                break
+        self.assertExplained(run)
+        self.assertGreater(number, 5)
+        print(f"{vendor}: failed {number - 1} allocations in turn")
+
+    @for_each_vendor
+    def test_one_allocation_fails(self, vendor):
+        self.fail_each(vendor, following=0)
+
+    @for_each_vendor
+    def test_every_allocation_fails_from_one_on(self, vendor):
+        self.fail_each(vendor, following=10**9)
+
+
+if __name__ == "__main__":
+    main()

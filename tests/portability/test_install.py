@@ -1,0 +1,80 @@
+"""What `make install` gives works outside the checkout, also after it has been moved."""
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "hostile"))
+from hostile import (BUILD, LAYER, SOURCE, VENDORS, Case, for_each_vendor, main,  # noqa: E402
+                     output_of, symbols)
+
+CC = shlex.split(os.environ.get("CC", "cc"))
+
+
+class Installed(Case):
+    """DESTDIR puts the prefix where it was not configured to be, and then it moves again."""
+
+    @classmethod
+    def setUpClass(cls):
+        scratch = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(scratch.cleanup)
+        staged, cls.root = (Path(scratch.name).resolve() / name for name in ("staged", "moved"))
+        output_of("make", "-s", "-C", BUILD, "install", f"DESTDIR={staged}",
+                  env={**os.environ, "MAKEFLAGS": ""})
+        staged.rename(cls.root)
+
+    def find(self, pattern):
+        return self.only(list(self.root.rglob(pattern)), pattern)
+
+    @for_each_vendor
+    def test_the_command_finds_the_layer_and_the_layer_finds_the_command(self, vendor):
+        program = shutil.copy(BUILD / f"examples/{vendor}-use-after-free", self.folder)
+        report = self.bare(self.find("bin/faultline"), "run", "--", program).stderr
+        self.assertIn("GPU page fault: use-after-free", report)
+        if "define HAVE_LIBDW" in (BUILD / "config.h").read_text():
+            self.assertRegex(report, rf"{vendor}-use-after-free\.c:\d+")
+
+    def test_a_link_to_the_command_preloads_the_installed_layer(self):
+        link = self.folder / "faultline"
+        link.symlink_to(self.find("bin/faultline"))
+        maps = self.bare(link, "run", "--", "cat", "/proc/self/maps").stdout
+        self.assertIn(str(self.find("libfaultline.so").resolve()), maps)
+
+    def test_a_program_builds_with_pkg_config(self):
+        libraries = self.find("libfaultline.so").parent
+        flags = output_of("pkg-config", "--cflags", "--libs", "faultline",
+                          env={**os.environ, "PKG_CONFIG_PATH": str(libraries / "pkgconfig")})
+        program = self.folder / "api-user"
+        output_of(*CC, "-std=c99", "-pedantic", "-Werror", HERE / "api-user.c", "-o", program,
+                  *shlex.split(flags))
+        self.assertEqual(self.bare(program, LD_LIBRARY_PATH=libraries).stdout, "untracked\n")
+
+    def test_nothing_installed_looks_for_libraries_in_the_build_folder(self):
+        for pattern in "bin/faultline", "libfaultline.so":
+            dynamic = output_of("readelf", "--dynamic", self.find(pattern))
+            self.assertNotIn(str(BUILD), dynamic)
+            self.assertNotIn(str(SOURCE), dynamic)
+
+
+class Interface(Case):
+    def test_the_layer_exports_what_is_pinned_and_nothing_else(self):
+        lines = (HERE / "exports.txt").read_text().splitlines()
+        absent = tuple({"cuda": "cu", "ze": "ze"}[name] for name in {"cuda", "ze"} - set(VENDORS))
+        self.assertEqual(sorted(symbols(LAYER, "--defined-only")),
+                         [line for line in lines if not line.startswith(("#", *absent))])
+
+    def test_the_layer_needs_only_glibc(self):
+        needed = {line.split()[1].split(".")[0] for line in
+                  output_of("objdump", "-p", LAYER).splitlines() if "NEEDED" in line}
+        self.assertEqual(needed - {"libdl", "libpthread", "ld-linux-x86-64", "ld-linux-aarch64"},
+                         {"libc"})
+
+    def test_the_layer_does_not_make_the_stack_executable(self):
+        self.assertRegex(output_of("readelf", "-lW", LAYER), r"GNU_STACK.* RW  ")
+
+
+if __name__ == "__main__":
+    main()
