@@ -26,3 +26,11 @@ bench-gpu bench-programs:
 	@echo 'skipped: faultline was configured without CUDA'
 endif
 
+# report and explain over thousands of records. SCALE_FLAGS=--help lists the options.
+EXTRA_PROGRAMS += bench/read-parts
+CLEANFILES += bench/read-parts
+EXTRA_DIST += bench/scale.py
+
+.PHONY: bench-scale
+bench-scale: all sim examples bench/read-parts
+	$(PYTHON) -B $(srcdir)/bench/scale.py --build . $(SCALE_FLAGS)

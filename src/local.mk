@@ -19,6 +19,7 @@ libcommon_la_SOURCES = \
 	src/diagnose/render.h src/diagnose/render_finding.c src/diagnose/render_range.c \
 	src/diagnose/verdict.c src/diagnose/verdict.h \
 	src/record/format.h \
+	src/record/open.c \
 	src/record/reader.c src/record/reader.h
 
 # The parts of the layer that hook nothing, which the unit tests and benchmarks link too.

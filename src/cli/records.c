@@ -3,30 +3,29 @@
 #include "base/json.h"
 #include "base/options.h"
 #include "cli/command.h"
-#include "cli/table.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fts.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_NAMED 20 /* of the records that are skipped */
 
 struct walk {
+    struct fl_records *records;
+    fl_record_sieve *needs_lists;
     void (*visit)(const struct fl_record *record, void *data);
     void *data;
-    bool quiet;
-    struct fl_table seen;
-    size_t visited, skipped;
+    struct fl_table seen; /* processes and folders */
+    size_t visited;
 };
 
 void fl_records_add(struct fl_records *records, const char *path)
 {
     if (!*path)
         fl_usage_error("--dir needs a folder, but its value is empty");
-    records->paths = fl_need(reallocarray(records->paths, records->count + 2, sizeof(char *)));
+    records->paths = fl_grow(records->paths, records->count, sizeof *records->paths);
     records->paths[records->count++] = fl_need(strdup(path));
-    records->paths[records->count] = NULL;
 }
 
 void fl_records_free(struct fl_records *records)
@@ -34,6 +33,7 @@ void fl_records_free(struct fl_records *records)
     for (size_t i = 0; i < records->count; i++)
         free(records->paths[i]);
     free(records->paths);
+    fl_table_free(&records->complaints);
     *records = (struct fl_records){0};
 }
 
@@ -69,7 +69,10 @@ uint64_t fl_process_key(const struct fl_record *record)
 
 static void skip(struct walk *walk, const char *path, const char *why)
 {
-    if (walk->skipped++ < MAX_NAMED && !walk->quiet)
+    struct fl_records *records = walk->records;
+
+    if (fl_table_mark(&records->complaints, fl_mix_string(0, path)) &&
+        records->skipped++ < MAX_NAMED)
         fl_say("skipping %s: %s", path, why);
 }
 
@@ -78,7 +81,7 @@ static void read_record(struct walk *walk, const char *path)
     struct fl_record record;
     struct fl_text why = {0};
 
-    if (fl_record_open(&record, path, &why)) {
+    if (fl_record_skim(&record, path, &why, walk->needs_lists, walk->data)) {
         /* Gathering twice, or naming a folder and its parent, must not count a process twice. */
         if (fl_table_mark(&walk->seen, fl_process_key(&record))) {
             walk->visit(&record, walk->data);
@@ -91,61 +94,76 @@ static void read_record(struct walk *walk, const char *path)
     fl_text_free(&why);
 }
 
-static void read_entry(struct walk *walk, const FTSENT *entry)
-{
-    bool wanted = entry->fts_level == FTS_ROOTLEVEL || fl_is_record_name(entry->fts_name);
+static void read_path(struct walk *walk, const char *path, bool wanted);
 
-    switch (entry->fts_info) {
-    case FTS_D:
-    case FTS_DP:
-    case FTS_DC:
-        break;
-    case FTS_DNR:
-    case FTS_ERR:
-        skip(walk, entry->fts_path, strerror(entry->fts_errno));
-        break;
-    default:
+/* Unlike fts, this asks for no status of a plain file, which on Lustre is a round trip each. */
+static void read_folder(struct walk *walk, const char *folder)
+{
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, versionsort);
+
+    if (count < 0)
+        skip(walk, folder, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *path = fl_format("%s%s%s", folder, slash, name);
+
+        if (entries[i]->d_type != DT_REG && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            read_path(walk, path, fl_is_record_name(name));
+        else if (fl_is_record_name(name))
+            read_record(walk, path);
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+/* Follows links, but enters each folder once. */
+static void read_path(struct walk *walk, const char *path, bool wanted)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
         if (wanted)
-            read_record(walk, entry->fts_path);
+            read_record(walk, path);
+    } else if (fl_table_mark(&walk->seen, fl_mix(fl_mix(0, status.st_dev), status.st_ino))) {
+        read_folder(walk, path);
     }
 }
 
-static int compare_names(const FTSENT **a, const FTSENT **b)
+static void explain_none(const struct fl_records *records)
 {
-    return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static void explain_none(const struct fl_records *records, const struct walk *walk)
-{
-    fl_say("no %srecords in %s%s", walk->skipped ? "readable " : "", records->paths[0],
+    fl_say("no %srecords in %s%s", records->skipped ? "readable " : "", records->paths[0],
            records->count > 1 ? " or the other folders" : "");
     fl_say("a program leaves a record when it uses a GPU under 'faultline run --dir DIR'; "
            "name that folder with --dir");
 }
 
-size_t fl_records_walk(struct fl_records *records,
+size_t fl_records_skim(struct fl_records *records, fl_record_sieve *needs_lists,
                        void (*visit)(const struct fl_record *record, void *data), void *data)
 {
-    struct walk walk = {.visit = visit, .data = data, .quiet = records->walked};
-    FTS *tree;
+    struct walk walk = {records, needs_lists, visit, .data = data};
+    size_t named = fl_max(records->skipped, MAX_NAMED);
 
     if (!records->count)
         add_default(records);
-    tree = fts_open(records->paths, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
-    if (!tree)
-        fl_die("cannot read %s: %s", records->paths[0], strerror(errno));
-    for (const FTSENT *entry; (entry = fts_read(tree));)
-        read_entry(&walk, entry);
-    fts_close(tree);
+    for (size_t i = 0; i < records->count; i++)
+        read_path(&walk, records->paths[i], true);
     fl_table_free(&walk.seen);
     fl_progress_end();
-    if (walk.skipped > MAX_NAMED && !walk.quiet)
-        fl_say("skipped %zu more that cannot be read", walk.skipped - MAX_NAMED);
-    if (!walk.visited && !walk.quiet)
-        explain_none(records, &walk);
-    records->skipped = walk.skipped;
+    if (records->skipped > named)
+        fl_say("skipped %zu more that cannot be read", records->skipped - named);
+    if (!walk.visited && !records->walked)
+        explain_none(records);
     records->walked = true;
     return walk.visited;
+}
+
+size_t fl_records_walk(struct fl_records *records,
+                       void (*visit)(const struct fl_record *record, void *data), void *data)
+{
+    return fl_records_skim(records, NULL, visit, data);
 }
 
 void fl_process_text(struct fl_text *text, const struct fl_record *record)

@@ -4,6 +4,7 @@
 #ifndef FL_CLI_RECORDS_H
 #define FL_CLI_RECORDS_H
 
+#include "cli/table.h"
 #include "record/reader.h"
 
 /* For a subcommand's --help. */
@@ -14,10 +15,11 @@
 
 /* Folders and files. Start from all zeros; if none is added, the default applies. */
 struct fl_records {
-    char **paths; /* ends with NULL */
+    char **paths;
     size_t count;
-    size_t skipped; /* by the latest walk, as unreadable */
-    bool walked;    /* a second walk repeats no complaint */
+    size_t skipped;             /* files that could not be read */
+    struct fl_table complaints; /* a second walk repeats none */
+    bool walked;
 };
 
 void fl_records_add(struct fl_records *records, const char *path);
@@ -28,6 +30,10 @@ void fl_records_free(struct fl_records *records);
  * Returns how many it visited; if none, it has said why.
  */
 size_t fl_records_walk(struct fl_records *records,
+                       void (*visit)(const struct fl_record *record, void *data), void *data);
+
+/* The same, but a record whose lists are not needed comes without them: see fl_record_skim(). */
+size_t fl_records_skim(struct fl_records *records, fl_record_sieve *needs_lists,
                        void (*visit)(const struct fl_record *record, void *data), void *data);
 
 /* True if the name ends in FL_RECORD_SUFFIX. */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 static const size_t item_sizes[FL_LIST_COUNT] = {
@@ -176,68 +175,6 @@ bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, st
     else
         return true;
     return false;
-}
-
-static bool map_file(struct fl_record *record, int fd, struct fl_text *why)
-{
-    struct stat status;
-    void *bytes;
-
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
-        fl_text_add(why, "it is not a regular file");
-        return false;
-    }
-    if ((uint64_t)status.st_size > FL_RECORD_MAX_SIZE) {
-        fl_text_add(why, "it is larger than the limit of a record, 4 GiB");
-        return false;
-    }
-    if (status.st_size == 0)
-        return fl_record_view(record, "", 0, why);
-    bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
-    if (bytes == MAP_FAILED) {
-        fl_text_add(why, "%s", strerror(errno));
-        return false;
-    }
-    if (fl_record_view(record, bytes, (size_t)status.st_size, why))
-        return true;
-    munmap(bytes, (size_t)status.st_size);
-    return false;
-}
-
-static bool has_grown(int fd, size_t size)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && (size_t)status.st_size > size;
-}
-
-bool fl_record_open(struct fl_record *record, const char *path, struct fl_text *why)
-{
-    /* Without O_NONBLOCK, a FIFO with a record's name would hang us. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    size_t mark = why->length;
-    bool opened;
-
-    if (fd < 0) {
-        fl_text_add(why, "%s", strerror(errno));
-        return false;
-    }
-    /* A running process may outgrow our mapping while we check it, which is no damage. */
-    record->size = SIZE_MAX;
-    while (!(opened = map_file(record, fd, why)) && has_grown(fd, record->size)) {
-        why->length = mark;
-        if (why->data)
-            why->data[mark] = '\0';
-        record->size = SIZE_MAX;
-    }
-    close(fd);
-    record->path = path;
-    return opened;
-}
-
-void fl_record_close(struct fl_record *record)
-{
-    munmap((void *)record->header, record->size);
 }
 
 uint64_t fl_file_stamp(const struct stat *status)

@@ -13,13 +13,22 @@ struct fl_record {
     const struct fl_header *header; /* also the start of the bytes */
     size_t size;
     const char *path; /* the caller's; NULL for a record in memory */
+    bool copied;      /* from its file, rather than mapped */
 };
 
 /* Checks that the bytes, aligned to 8, are a record. If not, says why and returns false. */
 bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, struct fl_text *why);
 
-/* The same for a file, which it maps. */
+/* The same for a file, which it maps, or copies if it is small and still. */
 bool fl_record_open(struct fl_record *record, const char *path, struct fl_text *why);
+
+/* The same, but it first shows `needs_lists` the start of the record, where only the header and the
+ * host's name can be read. If that returns false, the start is all that it opens and checks.
+ */
+typedef bool fl_record_sieve(const struct fl_record *start, void *data);
+bool fl_record_skim(struct fl_record *record, const char *path, struct fl_text *why,
+                    fl_record_sieve *needs_lists, void *data);
+
 void fl_record_close(struct fl_record *record);
 
 /* NULL for 0, and for anything outside the record. */

@@ -95,7 +95,7 @@ fl_ref fl_writer_string(const char *string)
 struct fl_record fl_writer_view(void)
 {
     /* Not `used`: other threads go on adding to the lists, and our own offsets need no checking. */
-    return (struct fl_record){fl_header, writer.file.reserved, writer.file.path.data};
+    return (struct fl_record){fl_header, writer.file.reserved, .path = writer.file.path.data};
 }
 
 static fl_ref add_command_line(void)

@@ -9,7 +9,7 @@ TOTAL, DEVICE, HOST, GRAPH, IPC, MAPPING, RESERVATION, PHYSICAL = 0, 1, 2, 5, 7,
 DOUBLE_MAP, DOUBLE_FREE = 0, 1
 GAP_MEMORY, GAP_DISK = 1, 2
 PAGE, NO_ADDRESS, OTHER = 1, 3, 4
-EXPORTED = 1 << 9
+IMPORTED, EXPORTED = 1 << 2, 1 << 9
 BOOT = 1740830400  # 2025-03-01 12:00:00 UTC
 
 _HEADER = struct.Struct("=8sIIiiII3Q4I3Q2I6Q24I16x")
@@ -38,6 +38,7 @@ class Record:
         self.pid, self.rank, self.host, self.platform = pid, rank, host, platform
         self.started, self.ended = started, ended
         self.body = bytearray(_HEADER.size)
+        self.host_ref = self._string(host)  # first, as the layer has it
         self.lists = [0] * 24
         self.serial = 0
 
@@ -96,12 +97,11 @@ class Record:
         return self
 
     def save(self, folder, version=1):
-        host = self._string(self.host)
         started = _nanoseconds(self.started)
         _HEADER.pack_into(self.body, 0, b"FLRECORD", version, len(self.body), self.pid, self.rank,
                           self.gaps, 24, self.boot * 10**9 + started, started,
-                          _nanoseconds(self.ended), host, 0, 0, 0, *self.counters.values(),
-                          *self.lists)
+                          _nanoseconds(self.ended), self.host_ref, 0, 0, 0,
+                          *self.counters.values(), *self.lists)
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"{self.host}.{self.pid}.{self.started}.flr"
         path.write_bytes(self.body)

@@ -121,6 +121,18 @@ class Contract(ExplainTest):
 
 
 class Records(ExplainTest):
+    def test_a_record_whose_lists_are_not_needed_is_still_named_if_it_is_cut_short(self):
+        self.save_job(faulted=(2,))
+        idle, = self.save(stale(9, 9).allocate(BASE << 1).allocate(BASE << 2))
+        idle.write_bytes(idle.read_bytes()[:600])
+        self.assertIn(f"skipping {idle}: it is damaged", self.ask("-", stdin=report(2)).stderr)
+
+    def test_a_link_to_a_parent_folder_is_entered_once(self):
+        self.save_job()
+        (self.records / "loop").symlink_to(self.records)
+        run = self.ask("--json")
+        self.assertEqual((len(run.stdout.splitlines()), run.stderr), (1, ""))
+
     def test_no_records_is_an_error_that_names_the_folder(self):
         self.assertIn("No such file", self.ask(hex(PAGE), status=2).stderr)
         self.records.mkdir()

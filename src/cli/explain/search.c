@@ -15,11 +15,11 @@
 #define FEW 16
 
 enum topic {
-    TOPIC_ANY,
     TOPIC_RANK,
-    TOPIC_HOST,
     TOPIC_PID,
-    TOPIC_PAGE
+    TOPIC_HOST,
+    TOPIC_ANY,
+    TOPIC_PAGE /* the others are in a record's header */
 };
 
 struct walk {
@@ -34,6 +34,15 @@ struct walk {
 static uint64_t topic_key(enum topic topic, uint64_t value)
 {
     return fl_mix(fl_mix(0, topic), value);
+}
+
+static uint64_t value_of(const struct fl_record *record, enum topic topic)
+{
+    const struct fl_header *header = record->header;
+
+    if (topic == TOPIC_HOST)
+        return fl_host_key(fl_record_name(record, header->host));
+    return topic == TOPIC_ANY ? 0 : (uint32_t)(topic == TOPIC_RANK ? header->rank : header->pid);
 }
 
 struct fl_process fl_process_of(const struct fl_record *record)
@@ -107,13 +116,18 @@ static bool try_recorded(struct walk *walk, const struct fl_question *question, 
     return found;
 }
 
+static unsigned score_hints(unsigned met)
+{
+    return FL_EVIDENCE_IDENTITY * __builtin_popcount(met & FL_HINT_IDENTITY) |
+           (met & FL_HINT_TIME ? FL_EVIDENCE_TIME : 0);
+}
+
 static void try_question(struct walk *walk, size_t index, enum topic topic)
 {
     const struct fl_question *question = &walk->search->questions->items[index];
     struct fl_fit *fit = &walk->search->fits[index];
     struct fl_match match = {.met = fl_hints_met(&question->hints, walk->sites.source.record)};
-    unsigned score = FL_EVIDENCE_IDENTITY * __builtin_popcount(match.met & FL_HINT_IDENTITY) |
-                     (match.met & FL_HINT_TIME ? FL_EVIDENCE_TIME : 0);
+    unsigned score = score_hints(match.met);
     /* Pages come first, so any other topic means that the record has no fault on this one. */
     unsigned possible = topic == TOPIC_PAGE ? FL_EVIDENCE_IDENTITY - 1 : FL_EVIDENCE_RECORDED - 1;
 
@@ -150,6 +164,36 @@ static bool passes(const struct fl_filter *filter, const struct fl_record *recor
            (!filter->moment.time || fl_hints_met(&time, record));
 }
 
+/* True if a record without a fault could still be the best answer to one of the topic's addresses.
+ */
+static bool is_open(const struct walk *walk, const struct fl_record *record, enum topic topic)
+{
+    size_t count;
+    const size_t *index =
+        fl_table_find(&walk->index, topic_key(topic, value_of(record, topic)), &count);
+
+    for (; count--; index++) {
+        const struct fl_question *question = &walk->search->questions->items[*index];
+        unsigned best =
+            score_hints(fl_hints_met(&question->hints, record)) | (FL_EVIDENCE_RECORDED - 1);
+
+        if (fl_fault_has_address(&question->fault) && best >= walk->search->fits[*index].score)
+            return true;
+    }
+    return false;
+}
+
+/* Most ranks of a job were only killed, and their headers say as much. */
+static bool needs_lists(const struct fl_record *start, void *data)
+{
+    const struct walk *walk = data;
+    bool needed = start->header->lists[FL_LIST_FAULTS];
+
+    for (enum topic topic = 0; topic < TOPIC_PAGE && !needed; topic++)
+        needed = is_open(walk, start, topic);
+    return needed && passes(&walk->search->filter, start);
+}
+
 static void visit(const struct fl_record *record, void *data)
 {
     struct walk *walk = data;
@@ -164,10 +208,8 @@ static void visit(const struct fl_record *record, void *data)
     for (const struct fl_fault *fault; (fault = fl_cursor_next(&cursor));)
         if (fl_fault_has_address(fault))
             try_topic(walk, TOPIC_PAGE, fl_page_key(fault->address));
-    try_topic(walk, TOPIC_RANK, (uint32_t)record->header->rank);
-    try_topic(walk, TOPIC_PID, (uint32_t)record->header->pid);
-    try_topic(walk, TOPIC_HOST, fl_host_key(fl_record_name(record, record->header->host)));
-    try_topic(walk, TOPIC_ANY, 0);
+    for (enum topic topic = 0; topic < TOPIC_PAGE; topic++)
+        try_topic(walk, topic, value_of(record, topic));
 }
 
 static void index_page(struct walk *walk, size_t index)
@@ -236,10 +278,10 @@ bool fl_search_run(struct fl_search *search)
     size_t total;
 
     search->fits = fl_need(calloc(search->questions->count, sizeof *search->fits));
-    total = fl_records_walk(search->records, visit, &walk);
+    total = fl_records_skim(search->records, needs_lists, visit, &walk);
     if (search->record_count && index_second_walk(&walk, nameless_done)) {
         search->record_count = 0;
-        fl_records_walk(search->records, visit, &walk);
+        fl_records_skim(search->records, needs_lists, visit, &walk);
     }
     fl_table_free(&walk.index);
     fl_sites_free(&walk.sites);

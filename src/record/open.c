@@ -1,0 +1,141 @@
+/* Gets a record's file into memory in the cheapest way, since a job has thousands of them. */
+#include "record/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define START_SIZE 512 /* holds the header and the first string, which is the host's name */
+#define COPY_LIMIT (64 * FL_KIB) /* up to here, reading all of a file costs less than mapping it \
+                                  */
+
+static bool copy_bytes(struct fl_record *record, int fd, size_t size)
+{
+    void *bytes = malloc(size);
+
+    if (!bytes || pread(fd, bytes, size, 0) != (ssize_t)size) {
+        free(bytes);
+        return false;
+    }
+    *record = (struct fl_record){.header = bytes, .size = size, .copied = true};
+    return true;
+}
+
+/* Whatever looks wrong is left to fl_record_view(), which says why. */
+static bool copy_start(struct fl_record *record, int fd, size_t size, fl_record_sieve *needs_lists,
+                       void *data)
+{
+    const struct fl_header *header;
+
+    if (size < START_SIZE || !copy_bytes(record, fd, START_SIZE))
+        return false;
+    header = record->header;
+    if (memcmp(header->magic, FL_RECORD_MAGIC, sizeof header->magic) == 0 &&
+        header->version == FL_RECORD_VERSION && header->used <= size &&
+        fl_record_string(record, header->host) && !needs_lists(record, data))
+        return true;
+    fl_record_close(record);
+    return false;
+}
+
+/* A copy would hide a torn write from fl_cursor_next_range(), so a file that changes gets none. */
+static bool copy_whole(struct fl_record *record, int fd, size_t size)
+{
+    struct fl_record again;
+    bool still;
+
+    if (size < sizeof *record->header || size > COPY_LIMIT || !copy_bytes(record, fd, size))
+        return false;
+    still = record->header->ended;
+    if (!still && copy_bytes(&again, fd, size)) {
+        still = memcmp(record->header, again.header, size) == 0;
+        fl_record_close(&again);
+    }
+    if (!still)
+        fl_record_close(record);
+    return still;
+}
+
+static bool map_whole(struct fl_record *record, int fd, size_t size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+    *record = (struct fl_record){.header = bytes, .size = size};
+    return bytes != MAP_FAILED;
+}
+
+static bool load(struct fl_record *record, int fd, size_t size, struct fl_text *why)
+{
+    struct fl_record view;
+
+    if (size > FL_RECORD_MAX_SIZE) {
+        fl_text_add(why, "it is larger than the limit of a record, 4 GiB");
+        return false;
+    }
+    if (size == 0)
+        return fl_record_view(record, "", 0, why);
+    if (!copy_whole(record, fd, size) && !map_whole(record, fd, size)) {
+        fl_text_add(why, "%s", strerror(errno));
+        return false;
+    }
+    if (fl_record_view(&view, record->header, size, why))
+        return true;
+    fl_record_close(record);
+    return false;
+}
+
+static bool read_file(struct fl_record *record, int fd, struct fl_text *why,
+                      fl_record_sieve *needs_lists, void *data)
+{
+    size_t mark = why->length;
+    struct stat status;
+
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+        fl_text_add(why, "it is not a regular file");
+        return false;
+    }
+    if (needs_lists && copy_start(record, fd, (size_t)status.st_size, needs_lists, data))
+        return true;
+    for (off_t size; size = status.st_size, !load(record, fd, (size_t)size, why);) {
+        /* A running process may outgrow the size that we took, which is no damage. */
+        if (fstat(fd, &status) != 0 || status.st_size <= size)
+            return false;
+        why->length = mark;
+        if (why->data)
+            why->data[mark] = '\0';
+    }
+    return true;
+}
+
+bool fl_record_skim(struct fl_record *record, const char *path, struct fl_text *why,
+                    fl_record_sieve *needs_lists, void *data)
+{
+    /* Without O_NONBLOCK, a FIFO with a record's name would hang us. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool opened;
+
+    if (fd < 0) {
+        fl_text_add(why, "%s", strerror(errno));
+        return false;
+    }
+    opened = read_file(record, fd, why, needs_lists, data);
+    close(fd);
+    record->path = path;
+    return opened;
+}
+
+bool fl_record_open(struct fl_record *record, const char *path, struct fl_text *why)
+{
+    return fl_record_skim(record, path, why, NULL, NULL);
+}
+
+void fl_record_close(struct fl_record *record)
+{
+    if (record->copied)
+        free((void *)record->header);
+    else
+        munmap((void *)record->header, record->size);
+}
