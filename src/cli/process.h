@@ -19,5 +19,6 @@ const char *fl_fate_name(enum fl_fate fate);
 
 /* True for the kinds that FL_KIND_TOTAL sums. The others are addresses, or another's memory. */
 bool fl_kind_is_own(unsigned kind);
+bool fl_range_is_own(const struct fl_range *range);
 
 #endif

@@ -1,8 +1,9 @@
 EXTRA_DIST += tests/e2e/harness.py
 
-job_tests = tests/e2e/test_man.py tests/e2e/test_report.py tests/e2e/test_trace.py
+job_tests = \
+	tests/e2e/test_doctor.py tests/e2e/test_man.py tests/e2e/test_report.py tests/e2e/test_trace.py
 TESTS += $(job_tests)
-EXTRA_DIST += $(job_tests)
+EXTRA_DIST += $(job_tests) tests/e2e/programs/churn.py
 
 command_tests = tests/e2e/test_explain.py tests/e2e/test_mpi.py tests/e2e/test_run.py \
 	tests/e2e/test_symbolize.py
@@ -72,3 +73,9 @@ layer_tests = \
 TESTS += $(layer_tests)
 EXTRA_DIST += $(layer_tests) tests/e2e/scenarios.py \
 	tests/e2e/programs/cache.cc tests/e2e/programs/train.py
+
+# What test_doctor.py preloads to make this machine look like another.
+check_LTLIBRARIES += tests/e2e/machine.la
+tests_e2e_machine_la_SOURCES = tests/e2e/programs/machine.c
+tests_e2e_machine_la_CPPFLAGS = -D_GNU_SOURCE -U_FORTIFY_SOURCE
+tests_e2e_machine_la_LDFLAGS = -module -avoid-version -rpath /nowhere

@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import struct
+import sys
 import termios
 
 import forge
@@ -14,6 +15,7 @@ from forge import Record
 
 BASE = 0x7f2fcc000000
 MIB = 1 << 20
+CHURN = harness.SOURCE / "tests/e2e/programs/churn.py"
 
 
 def rank(number, **process):
@@ -208,6 +210,42 @@ class Terminal(ReportTest):
         self.save(rank(0).allocate(BASE, 1 << 40, by=name))
         self.assertNotRegex(self.report().stdout, "\x1b|\nb")
         self.assertEqual(self.summary()["never_freed"][0]["allocated_at"][0]["function"], name)
+
+
+@harness.needs_cuda
+class RealRecords(ReportTest):
+    def start_rank(self, number, *words, **variables):
+        return self.start(sys.executable, "-B", CHURN, *words, PMI_RANK=number,
+                          FAULTLINE_DIR=self.records, **variables)
+
+    def test_sizes_and_leaks_are_exact_also_after_history_was_dropped(self):
+        for number in range(2):
+            self.assertSucceeded(self.start_rank(number, FAULTLINE_HISTORY="2K").wait())
+        summary = self.summary()
+        self.assertEqual([pick(row, "kind", "peak_bytes", "final_bytes", "allocations")
+                          for row in summary["memory"]],
+                         [(kind, 11 * MIB, 6 * MIB, 206) for kind in ("device", "total")])
+        leak = self.only(summary["never_freed"])
+        self.assertEqual(pick(leak, "call", "blocks", "bytes", "ranks"),
+                         ("cuMemAlloc", 6, 6 * MIB, [0, 1]))
+        self.assertEqual(summary["dropped_history"]["ranks"], [0, 1])
+
+    def test_a_running_process_is_told_from_a_killed_one(self):
+        run = self.start_rank(0, "wait").wait_for("waiting")
+        self.assertIn("rank 0: still running", self.prose())
+        run.kill()
+        self.assertIn("rank 0: killed", self.prose())
+
+    def test_native_call_sites_are_grouped_across_processes(self):
+        for number in range(3):
+            self.layered(harness.BUILD / "examples/cuda-use-after-free", PMI_RANK=number,
+                         FAULTLINE_DIR=self.records)
+        self.assertEqual(pick(self.only(self.summary()["faults"]), "verdict", "ranks"),
+                         ("use-after-free", [0, 1, 2]))
+
+    def test_a_short_run_s_record_is_small(self):
+        self.start_rank(0).wait()
+        self.assertLessEqual(self.only(list(self.records.iterdir())).stat().st_size, 64 << 10)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """faultline trace: every file that it writes here is checked against the format's rules."""
 import collections
 import json
+import sys
 
 import forge
 import harness
@@ -75,6 +76,10 @@ class Counters(TraceTest):
         self.assertEqual(self.counter(), [(0, 0), (1, 1)])
         self.assertEqual(len(self.lives), 4)
 
+    def test_physical_memory_of_another_process_is_not_counted(self):
+        self.trace(Record(7).allocate(0, kind=forge.PHYSICAL, flags=forge.IMPORTED))
+        self.assertEqual((self.counter(), len(self.lives)), ([], 1))
+
     def test_after_dropped_history_a_counter_starts_where_it_is_exact(self):
         self.trace(Record(7, dropped=50, dropped_until=104 * 10**9).allocate(BASE, 4 * MIB, at=1)
                    .allocate(BASE << 1, 2 * MIB, at=2, freed_at=6)
@@ -140,6 +145,32 @@ class Jobs(TraceTest):
         self.output.write_text("earlier")
         self.ask("-o", self.output, status=2)
         self.assertEqual(self.output.read_text(), "earlier")
+
+
+class RealRecords(TraceTest):
+    @harness.needs_cuda
+    def test_after_dropped_history_the_counter_is_the_end_of_the_whole_one(self):
+        def levels(history):
+            self.records = self.folder / history
+            self.layered(sys.executable, "-B", harness.SOURCE / "tests/e2e/programs/churn.py",
+                         FAULTLINE_DIR=self.records, FAULTLINE_HISTORY=history)
+            self.trace()
+            return [level for _, level in self.counter()]
+
+        whole = levels("1M")
+        self.assertEqual(whole, [0, 1, 2, 3, *[11, 3] * 100, 3])
+        self.assertEqual(levels("2K"), whole[-(2 * 16 + 2):])  # 2 KiB hold 16 events
+        self.assertEqual(levels("0"), [3, 3])
+
+    def test_each_vendor_s_fault_comes_after_its_launch(self):
+        for vendor in harness.VENDORS:
+            self.records = self.folder / vendor
+            self.layered(harness.BUILD / f"examples/{vendor}-use-after-free",
+                         FAULTLINE_DIR=self.records)
+            self.trace()
+            launches = [event["ts"] for event in self.events if event.get("cat") == "launch"]
+            self.assertGreater(self.only(self.named("GPU fault: use-after-free"))["ts"],
+                               max(launches))
 
 
 if __name__ == "__main__":

@@ -76,7 +76,8 @@ static void check_intel_addresses(struct fl_doctor *doctor, bool watched)
     int error = kernel_log_error();
 
     if (!error) {
-        fl_text_add(&doctor->fact, "from %sthe kernel's log", watched ? "the driver or " : "");
+        fl_text_add(&doctor->fact, "a fault's address comes from %sthe kernel's log",
+                    watched ? "the driver or " : "");
         fl_doctor_say(doctor, "  addresses", FL_MARK_YES, NULL);
         return;
     }
@@ -95,7 +96,7 @@ static void check_addresses(struct fl_doctor *doctor, unsigned platform, bool wa
     } else if (platform == FAULTLINE_PLATFORM_LEVEL_ZERO) {
         check_intel_addresses(doctor, watched);
     } else if (watched) {
-        fl_text_add(&doctor->fact, "of faults come from the kernel driver");
+        fl_text_add(&doctor->fact, "a fault's address comes from the kernel driver");
         fl_doctor_say(doctor, "  addresses", FL_MARK_YES, NULL);
     } else {
         fl_text_add(&doctor->fact, "the layer cannot ask this kernel driver where a fault was");

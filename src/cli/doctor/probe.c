@@ -122,7 +122,7 @@ static void run_patient(struct fl_probe *probe, enum faultline_platform platform
         fail(probe, "the probe exited with status %d", WEXITSTATUS(status));
 }
 
-/* A mapped record outlives its name. */
+/* An open record outlives its name. */
 static void empty_folder(struct fl_probe *probe, const char *folder)
 {
     DIR *entries = opendir(folder);

@@ -63,7 +63,8 @@ static bool is_planted(const char *folder)
 {
     struct stat status;
 
-    return lstat(folder, &status) == 0 && (!S_ISDIR(status.st_mode) || status.st_uid != geteuid());
+    return lstat(folder, &status) == 0 && (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+                                           (status.st_mode & (S_IWGRP | S_IWOTH)));
 }
 
 static void judge_folder(struct fl_doctor *doctor, const char *folder, bool chosen)
@@ -77,7 +78,7 @@ static void judge_folder(struct fl_doctor *doctor, const char *folder, bool chos
     fl_text_add(fact, "%s", folder);
     if (error || (!chosen && is_planted(folder))) {
         fl_text_add(fact, ": %s, so records will stay in memory and end with their process",
-                    error ? strerror(error) : "not a folder of your own");
+                    error ? strerror(error) : "not a private folder of your own");
         fl_doctor_say(doctor, "records", FL_MARK_NO, advice);
     } else if (shared_kind(&system)) {
         fl_text_add(fact,

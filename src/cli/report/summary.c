@@ -139,26 +139,50 @@ static void origin_json(struct fl_text *text, const struct fl_source *source,
     fl_stack_json(text, "allocated_at", source, site->stack);
 }
 
-static void add_never_freed(struct fl_summary *summary, const struct fl_range *range,
-                            enum fl_fate fate)
+static struct fl_group *leak_for(struct fl_summary *summary, const struct fl_range *range)
 {
-    uint64_t key = fl_mix_site(fl_mix(0, range->kind), &summary->sites, &range->born);
+    /* An imported handle is as little this process's memory as any other import. */
+    uint8_t kind = range->flags & FL_RANGE_IMPORTED ? FAULTLINE_KIND_IPC : range->kind;
+    uint64_t key = fl_mix_site(fl_mix(0, kind), &summary->sites, &range->born);
     struct fl_group *group = group_for(summary, FL_TOPIC_NEVER_FREED, key);
     struct fl_text text;
 
-    group->count++;
-    group->bytes += range->size;
-    group->exited_bytes += fate == FL_FATE_EXITED ? range->size : 0;
     if (group->example)
-        return;
+        return group;
     group->platform = range->platform;
-    group->kind = range->kind;
+    group->kind = kind;
     text = open_example(summary);
     (summary->json ? origin_json : origin_text)(&text, &summary->sites.source, &range->born);
     group->example = close_example(summary, &text);
+    return group;
 }
 
-static void add_lists(struct fl_summary *summary, const struct fl_record *record, enum fl_fate fate)
+static bool same_origin(const struct fl_range *a, const struct fl_range *b)
+{
+    return a->born.stack == b->born.stack && a->born.call == b->born.call && a->kind == b->kind;
+}
+
+static void add_never_freed(struct fl_summary *summary, enum fl_fate fate)
+{
+    struct fl_cursor cursor = fl_record_list(summary->sites.source.record, FL_LIST_RANGES);
+    struct fl_group *group = NULL;
+    struct fl_range range, first; /* neighbours mostly come from one loop */
+
+    while (fl_cursor_next_range(&cursor, &range)) {
+        /* No call frees a graph's memory, so it is no leak; nor is what was being freed. */
+        if (range.state != FL_STATE_LIVE || range.kind == FAULTLINE_KIND_GRAPH)
+            continue;
+        if (!group || !same_origin(&first, &range)) {
+            first = range;
+            group = leak_for(summary, &first);
+        }
+        group->count++;
+        group->bytes += range.size;
+        group->exited_bytes += fate == FL_FATE_EXITED ? range.size : 0;
+    }
+}
+
+static void add_lists(struct fl_summary *summary, const struct fl_record *record)
 {
     struct fl_cursor cursor = fl_record_list(record, FL_LIST_FAULTS);
 
@@ -170,11 +194,6 @@ static void add_lists(struct fl_summary *summary, const struct fl_record *record
     cursor = fl_record_list(record, FL_LIST_USAGE);
     for (const struct fl_usage *usage; (usage = fl_cursor_next(&cursor));)
         add_usage(summary, usage);
-    /* No call frees a graph's memory, so it is no leak; nor is what was being freed. */
-    cursor = fl_record_list(record, FL_LIST_RANGES);
-    for (struct fl_range range; fl_cursor_next_range(&cursor, &range);)
-        if (range.state == FL_STATE_LIVE && range.kind != FAULTLINE_KIND_GRAPH)
-            add_never_freed(summary, &range, fate);
 }
 
 static bool uses_level_zero(const struct fl_record *record)
@@ -222,7 +241,8 @@ void fl_summary_add(struct fl_summary *summary, const struct fl_record *record)
         fl_table_mark(&summary->hosts, fl_mix_string(0, fl_record_name(record, header->host)));
     join(summary, &summary->fates[fate]);
     fl_sites_enter(&summary->sites, record);
-    add_lists(summary, record, fate);
+    add_lists(summary, record);
+    add_never_freed(summary, fate);
     add_counters(summary, record);
 }
 

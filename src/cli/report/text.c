@@ -160,15 +160,14 @@ static void print_never_freed(struct printer *printer)
 {
     const struct fl_summary *summary = printer->summary;
     const struct fl_groups *groups = &summary->topics[FL_TOPIC_NEVER_FREED];
-    size_t unexited = summary->process_count - summary->fates[FL_FATE_EXITED].count;
+    bool unexited = summary->fates[FL_FATE_EXITED].count < summary->process_count;
 
     heading("Never freed", groups->count ? "" : "nothing");
     for (size_t i = 0; i < fl_min(groups->count, printer->limit); i++)
         print_leak(printer, &groups->items[i]);
     print_rest(printer, groups);
     if (groups->count && unexited)
-        fl_page_line(2, FL_STYLE_DIM, "%s did not exit, and might have freed this later",
-                     fl_counted(unexited, "process").s);
+        fl_page_line(2, FL_STYLE_DIM, "a process that did not exit might have freed this later");
 }
 
 static void print_residency(struct printer *printer)
@@ -186,7 +185,9 @@ static void print_residency(struct printer *printer)
     heading("Residency", users ? "" : "not needed, since only Level Zero memory has it");
     for (size_t mode = 0; mode < FL_COUNT(modes); mode++)
         about(printer, &summary->residency_modes[mode], modes[mode]);
-    if (users)
+    if (users && !summary->residency_calls)
+        fl_page_line(2, FL_STYLE_PLAIN, "the layer made nothing resident");
+    else if (users)
         fl_page_line(2, FL_STYLE_PLAIN, "the layer made %s, which took %s; %" PRIu64 " failed",
                      fl_counted(summary->residency_calls, "call").s,
                      fl_duration(summary->residency_time).s, summary->residency_failures);

@@ -53,7 +53,7 @@ static struct fl_text *open_edge(struct fl_timeline *timeline, const char *phase
 static void add_step(struct steps *steps, const struct fl_range *range, uint64_t time,
                      uint64_t change)
 {
-    if (!fl_kind_is_own(range->kind))
+    if (!fl_range_is_own(range))
         return;
     steps->items = fl_grow(steps->items, steps->count, sizeof *steps->items);
     steps->items[steps->count++] = (struct step){time, change, range->device, range->platform};

@@ -1,0 +1,48 @@
+/* Preloaded, it makes this machine look like another:
+ *   MACHINE_KERNEL_LOG=PATH   is opened in the place of /dev/kmsg
+ *   MACHINE_FILE_SYSTEM=N     is the type of every file system
+ *   MACHINE_LACKS='NAME...'   are libraries that dlopen does not find
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+
+int open(const char *path, int flags, ...)
+{
+    const char *log = getenv("MACHINE_KERNEL_LOG");
+    va_list args;
+    mode_t mode;
+
+    va_start(args, flags);
+    mode = flags & (O_CREAT | O_TMPFILE) ? va_arg(args, mode_t) : 0;
+    va_end(args);
+    return openat(AT_FDCWD, log && strcmp(path, "/dev/kmsg") == 0 ? log : path, flags, mode);
+}
+
+int statfs(const char *path, struct statfs *system)
+{
+    const char *type = getenv("MACHINE_FILE_SYSTEM");
+    int result = NEXT(statfs)(path, system);
+
+    if (type)
+        system->f_type = strtol(type, NULL, 10);
+    return result;
+}
+
+void *dlopen(const char *name, int flags)
+{
+    const char *lacks = getenv("MACHINE_LACKS");
+    char missing[256];
+
+    if (!lacks || !name || !strstr(lacks, name))
+        return NEXT(dlopen)(name, flags);
+    /* A real failure, so that dlerror() has its usual message. */
+    snprintf(missing, sizeof missing, "%s.missing", name);
+    return NEXT(dlopen)(missing, flags);
+}
