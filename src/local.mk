@@ -39,6 +39,9 @@ libcore_la_SOURCES = \
 	src/base/python.c src/base/python.h \
 	src/base/spawn.c src/base/spawn.h \
 	src/base/unwind.c src/base/unwind.h \
+	src/guard/driver.h \
+	src/guard/guard.c src/guard/guard.h \
+	src/guard/slack.c src/guard/slack.h \
 	src/record/file.c src/record/file.h \
 	src/record/folder.c src/record/folder.h \
 	src/record/slots.c src/record/slots.h \
@@ -80,6 +83,7 @@ libfaultline_la_SOURCES += \
 	src/intercept/cuda/actions.h \
 	src/intercept/cuda/context.c \
 	src/intercept/cuda/fault.c \
+	src/intercept/cuda/guard.c src/intercept/cuda/guard_queries.c \
 	src/intercept/cuda/hooks.def \
 	src/intercept/cuda/kernel_driver.c src/intercept/cuda/kernel_driver.h \
 	src/intercept/cuda/memory.c \
@@ -95,6 +99,7 @@ libfaultline_la_SOURCES += \
 	src/intercept/ze/context.c \
 	src/intercept/ze/device.c \
 	src/intercept/ze/fault.c \
+	src/intercept/ze/guard.c \
 	src/intercept/ze/hooks.def \
 	src/intercept/ze/kernel_log.c src/intercept/ze/kernel_log.h \
 	src/intercept/ze/memory.c \

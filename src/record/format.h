@@ -119,7 +119,7 @@ struct fl_range {
     /* The first cache line is all that a query reads of an untagged range. */
     uint64_t base, size;
     uint64_t context;
-    uint64_t handle; /* the pool of an allocation; the physical handle of a mapping */
+    uint64_t handle; /* an allocation's pool; a mapping's physical handle; opaque if guarded */
     uint64_t owner;  /* from faultline_tag */
     fl_ref tag;      /* likewise */
     uint32_t references;

@@ -119,6 +119,18 @@ bool fl_track_attempt(struct fl_op *op, struct fl_attempts *attempts, int *resul
     return false;
 }
 
+bool fl_track_own(struct fl_op *op, struct fl_range *range)
+{
+    struct fl_range rival;
+    bool tracked;
+
+    stamp(op, range);
+    fl_track_lock();
+    tracked = fl_ranges_claim(range) || (!clear_the_way(range, &rival) && fl_ranges_claim(range));
+    fl_track_unlock();
+    return tracked;
+}
+
 static bool is_repeat(const struct fl_range *known, const struct fl_range *fresh)
 {
     if (known->kind != fresh->kind || known->platform != fresh->platform ||

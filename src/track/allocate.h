@@ -25,6 +25,11 @@ struct fl_attempts {
  */
 bool fl_track_attempt(struct fl_op *op, struct fl_attempts *attempts, int *result, void *pointer);
 
+/* Tracks a block that the layer itself has made, and can do without. False if it collides, or if
+ * there is no room.
+ */
+bool fl_track_own(struct fl_op *op, struct fl_range *range);
+
 /* Tracks a range that may overlap others: an import, a registration or a graph's allocation.
  * One that is there already is counted.
  */

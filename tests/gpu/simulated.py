@@ -3,4 +3,5 @@ import sys
 
 import run
 
-sys.exit(run.main(["--simulated", "test_driver.", "test_double_map.", "test_faults."]))
+sys.exit(run.main(["--simulated", "test_driver.", "test_double_map.", "test_faults.",
+                   "test_guard."]))

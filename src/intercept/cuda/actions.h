@@ -35,7 +35,24 @@
     X(stream_context, cuStreamGetCtx, (CUstream, CUcontext *)) \
     X(capture_status, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *)) \
     X(function_name, cuFuncGetName, (const char **, CUfunction)) \
-    X(kernel_name, cuKernelGetName, (const char **, CUfunction))
+    X(kernel_name, cuKernelGetName, (const char **, CUfunction)) \
+    /* The rest are guard mode's. */ \
+    X(device_attribute, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
+    X(alloc, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
+    X(reserve, cuMemAddressReserve, \
+      (CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long)) \
+    X(create, cuMemCreate, \
+      (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, unsigned long long)) \
+    X(release, cuMemRelease, (CUmemGenericAllocationHandle)) \
+    X(map, cuMemMap, \
+      (CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long)) \
+    X(unmap, cuMemUnmap, (CUdeviceptr, size_t)) \
+    X(set_access, cuMemSetAccess, (CUdeviceptr, size_t, const CUmemAccessDesc *, size_t)) \
+    X(create_stream, cuStreamCreate, (CUstream *, unsigned)) \
+    X(fill, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream)) \
+    X(read, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \
+    X(wait_stream, cuStreamSynchronize, (CUstream)) \
+    X(wait_context, cuCtxSynchronize, (void))
 /* clang-format on */
 
 #define FL_CUDA_FIELD(field, symbol, parameters) CUresult(*field) parameters;
@@ -104,10 +121,27 @@ void fl_cuda_submitted(struct fl_call *call, enum fl_work_type type, CUstream st
 void fl_cuda_waited(struct fl_call *call, enum fl_work_type type, CUstream stream);
 void fl_cuda_kernel_named(CUfunction kernel, const char *name);
 void fl_cuda_kernels_forget(void);
-void fl_cuda_capture_began(void);
+void fl_cuda_capture_begins(void);
+CUresult fl_cuda_capture_begun(CUresult result);
 CUresult fl_cuda_end_capture(struct fl_call *call, CUstream stream, CUgraph *graph, CUstream meant);
 bool fl_cuda_is_capturing(CUstream stream);
 bool fl_cuda_any_capture(void);
+
+/* guard.c. The first two return false if the block is left to the driver. */
+bool fl_cuda_guard(struct fl_call *call, CUdeviceptr *pointer, size_t size, size_t alignment);
+bool fl_cuda_guard_pitched(struct fl_call *call, CUdeviceptr *pointer, size_t *pitch, size_t width,
+                           size_t height, unsigned element);
+void fl_cuda_guard_pause(void); /* returns once no call that would break a capture is under way */
+void fl_cuda_peer_access(CUcontext context, bool granted);
+void fl_cuda_guard_context_gone(struct fl_op *op, CUcontext context);
+
+/* guard_queries.c */
+void fl_cuda_correct_range(CUdeviceptr *base, size_t *size, CUdeviceptr pointer);
+void fl_cuda_correct_attributes(unsigned count, const CUpointer_attribute *attributes,
+                                void *const *values, CUdeviceptr pointer);
+CUresult fl_cuda_set_attribute(struct fl_call *call, const void *value,
+                               CUpointer_attribute attribute, CUdeviceptr pointer);
+CUresult fl_cuda_retain(struct fl_call *call, CUmemGenericAllocationHandle *handle, void *pointer);
 
 /* fault.c */
 void fl_cuda_failed(struct fl_op *op, int result);

@@ -53,8 +53,10 @@ static void begin_ending(struct fl_call *call, CUcontext context)
 
 static void end_context(struct fl_call *call, CUcontext context)
 {
-    if (context)
+    if (context) {
+        fl_cuda_guard_context_gone(&call->op, context);
         fl_track_context_ended(&call->op, (uintptr_t)context, DIES_WITH_CONTEXT);
+    }
     fl_cuda_context_gone();
 }
 

@@ -1,4 +1,5 @@
 /* CUDA's plain allocations, and memory that comes from elsewhere. */
+#include "guard/guard.h"
 #include "intercept/cuda/actions.h"
 #include "track/release.h"
 
@@ -15,7 +16,14 @@ static CUresult allocate(struct fl_call *call, unsigned kind, void *pointer, siz
 
 CUresult fl_cuda_alloc(struct fl_call *call, CUdeviceptr *pointer, size_t size)
 {
-    return allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
+    CUresult result;
+
+    if (fl_guard_is_on() && fl_cuda_guard(call, pointer, size, 0))
+        return CUDA_SUCCESS;
+    do
+        result = allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
+    while (result == CUDA_ERROR_OUT_OF_MEMORY && fl_guard_trim());
+    return result;
 }
 
 CUresult fl_cuda_alloc_host(struct fl_call *call, void **pointer, size_t size)
@@ -41,6 +49,8 @@ CUresult fl_cuda_alloc_pitch(struct fl_call *call, CUdeviceptr *pointer, size_t 
     struct fl_attempts attempts = {.range = fl_cuda_range(FAULTLINE_KIND_DEVICE, width * height)};
     int result;
 
+    if (fl_guard_is_on() && fl_cuda_guard_pitched(call, pointer, pitch, width, height, element))
+        return CUDA_SUCCESS;
     do {
         result = FL_FORWARD(call, cuMemAllocPitch, pointer, pitch, width, height, element);
         if (result == CUDA_SUCCESS)
@@ -55,7 +65,10 @@ CUresult fl_cuda_release(struct fl_call *call, CUdeviceptr pointer, uint32_t kin
     CUresult result;
 
     fl_track_release_begin(&call->op, &release);
-    result = FL_FORWARD(call, CUresult(CUdeviceptr), pointer);
+    if (fl_guard_serves(&release))
+        result = fl_guard_free(&call->op, &release);
+    else
+        result = FL_FORWARD(call, CUresult(CUdeviceptr), pointer);
     fl_track_release_end(&call->op, &release, (int)result);
     return result;
 }
@@ -91,6 +104,8 @@ CUresult fl_cuda_ipc_export(struct fl_call *call, CUipcMemHandle *handle, CUdevi
 
     if (result == CUDA_SUCCESS)
         fl_track_exported(&call->op, pointer, fl_hash_bytes(handle, sizeof *handle));
+    else
+        fl_guard_note_export(&call->op, pointer, (int)result);
     return result;
 }
 

@@ -1,6 +1,7 @@
 /* CUDA's stream-ordered allocations, which belong to a pool or, during capture, to a graph. */
 #include "base/memo.h"
 #include "base/process.h"
+#include "guard/guard.h"
 #include "intercept/cuda/actions.h"
 #include "track/release.h"
 
@@ -81,7 +82,10 @@ CUresult fl_cuda_free_async(struct fl_call *call, CUdeviceptr pointer, CUstream 
 
     call->op.stream = (uintptr_t)meant;
     fl_track_release_begin(&call->op, &release);
-    result = FL_FORWARD(call, cuMemFreeAsync, pointer, stream);
+    if (fl_guard_serves(&release))
+        result = fl_guard_free(&call->op, &release);
+    else
+        result = FL_FORWARD(call, cuMemFreeAsync, pointer, stream);
     fl_track_release_end(&call->op, &release, (int)result);
     return result;
 }

@@ -118,6 +118,7 @@ static void attach(const struct fl_image *library)
 static void detach(void)
 {
     fl_kernel_driver_forget();
+    fl_cuda_guard_context_gone(NULL, NULL);
     fl_cuda_context_gone();
 }
 

@@ -50,9 +50,17 @@ bool fl_cuda_any_capture(void)
     return FL_LOAD(captures);
 }
 
-void fl_cuda_capture_began(void)
+void fl_cuda_capture_begins(void)
 {
     FL_ADD(captures, 1);
+    fl_cuda_guard_pause();
+}
+
+CUresult fl_cuda_capture_begun(CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        FL_ADD(captures, -1);
+    return result;
 }
 
 CUresult fl_cuda_end_capture(struct fl_call *call, CUstream stream, CUgraph *graph, CUstream meant)

@@ -10,6 +10,9 @@
 
 #include <level_zero/ze_api.h>
 
+/* Newer than some headers. NOLINTNEXTLINE(readability-redundant-declaration) */
+ze_result_t zeCommandListHostSynchronize(ze_command_list_handle_t list, uint64_t timeout);
+
 /* X(field, symbol): the loader's functions that the layer calls itself. */
 #define FL_ZE_IMPORTS(X)                          \
     X(driver_properties, zeDriverGetProperties)   \
@@ -19,7 +22,19 @@
     X(address_range, zeMemGetAddressRange)        \
     X(free, zeMemFree)                            \
     X(unreserve, zeVirtualMemFree)                \
-    X(page_size, zeVirtualMemQueryPageSize)
+    X(page_size, zeVirtualMemQueryPageSize)       \
+    /* The rest are guard mode's. */              \
+    X(reserve, zeVirtualMemReserve)               \
+    X(create, zePhysicalMemCreate)                \
+    X(destroy, zePhysicalMemDestroy)              \
+    X(map, zeVirtualMemMap)                       \
+    X(unmap, zeVirtualMemUnmap)                   \
+    X(create_list, zeCommandListCreateImmediate)  \
+    X(destroy_list, zeCommandListDestroy)         \
+    X(fill, zeCommandListAppendMemoryFill)        \
+    X(copy, zeCommandListAppendMemoryCopy)        \
+    X(wait_queue, zeCommandQueueSynchronize)      \
+    X(wait_list, zeCommandListHostSynchronize)
 
 #define FL_ZE_FIELD(field, symbol) __typeof__(symbol) *field;
 
@@ -67,7 +82,8 @@ ze_result_t fl_ze_free(struct fl_call *call, ze_context_handle_t context, void *
 ze_result_t fl_ze_free_ext(struct fl_call *call, ze_context_handle_t context,
                            const ze_memory_free_ext_desc_t *desc, void *pointer);
 ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer, uint32_t kinds);
-uint64_t fl_ze_ipc_key(const ze_ipc_mem_handle_t *handle);
+ze_result_t fl_ze_ipc_export(struct fl_call *call, ze_context_handle_t context, const void *pointer,
+                             ze_ipc_mem_handle_t *handle);
 void fl_ze_ipc_opened(struct fl_call *call, ze_context_handle_t context, ze_device_handle_t device,
                       const ze_ipc_mem_handle_t *handle, const void *pointer);
 void fl_ze_imported(struct fl_call *call, const void *pointer, size_t size);
@@ -97,7 +113,7 @@ ze_result_t fl_ze_set_access(struct fl_call *call, ze_context_handle_t context, 
 /* work.c. A queue is a command queue or a list; a list that has no `desc` only collects work. */
 void fl_ze_queue_created(struct fl_call *call, ze_context_handle_t context,
                          ze_device_handle_t device, const ze_command_queue_desc_t *desc,
-                         const void *queue);
+                         void *queue, bool is_list);
 void fl_ze_list_emptied(const void *list);
 void fl_ze_kernel_named(ze_kernel_handle_t kernel, const char *name);
 ze_result_t fl_ze_destroy(struct fl_call *call, void *object);
@@ -108,6 +124,15 @@ void fl_ze_submitting_lists(struct fl_call *call, const void *queue,
 ze_result_t fl_ze_submitted(struct fl_call *call, const void *queue, ze_result_t result);
 ze_result_t fl_ze_waited(struct fl_call *call, enum fl_work_type type, const void *queue,
                          ze_result_t result);
+
+/* guard.c. The first returns false if the block is left to the driver. */
+bool fl_ze_guard(struct fl_call *call, struct fl_range range,
+                 const ze_device_mem_alloc_desc_t *desc, size_t alignment,
+                 ze_device_handle_t device, void **pointer);
+void fl_ze_correct_range(const void *pointer, void **base, size_t *size);
+void fl_ze_guard_queue_created(ze_context_handle_t context, void *queue, bool is_list);
+void fl_ze_guard_queues_gone(const void *key);
+void fl_ze_guard_context_ends(struct fl_op *op, ze_context_handle_t context);
 
 /* fault.c */
 void fl_ze_watch_drivers(void);

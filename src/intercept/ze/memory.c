@@ -1,4 +1,5 @@
 /* Level Zero's unified shared memory, and memory that comes from elsewhere. */
+#include "guard/guard.h"
 #include "intercept/ze/actions.h"
 #include "track/release.h"
 
@@ -71,10 +72,13 @@ ze_result_t fl_ze_alloc_device(struct fl_call *call, ze_context_handle_t context
         .range = fl_ze_range(call, FAULTLINE_KIND_DEVICE, context, device, size)};
     int result;
 
+    if (fl_guard_is_on() && fl_ze_guard(call, attempts.range, desc, alignment, device, pointer))
+        return ZE_RESULT_SUCCESS;
     do
         result =
             FL_FORWARD(call, zeMemAllocDevice, context, desc, size, alignment, device, pointer);
-    while (try_again(call, &attempts, &result, pointer, desc, device));
+    while (try_again(call, &attempts, &result, pointer, desc, device) ||
+           (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY && fl_guard_trim()));
     return result;
 }
 
@@ -94,6 +98,13 @@ ze_result_t fl_ze_alloc_shared(struct fl_call *call, ze_context_handle_t context
     return result;
 }
 
+/* Given a wrong pointer into a guarded block, the driver would free the mapping under it. */
+static ze_result_t free_guarded(struct fl_call *call, const struct fl_release *release)
+{
+    return fl_guard_serves(release) ? (ze_result_t)fl_guard_free(&call->op, release)
+                                    : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+}
+
 /* `owner` is a context, or for an imported pointer a driver. */
 ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer, uint32_t kinds)
 {
@@ -104,7 +115,10 @@ ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer
 
     call->op.context = imported ? 0 : (uintptr_t)owner;
     fl_track_release_begin(&call->op, &release);
-    result = FL_FORWARD(call, ze_result_t(void *, const void *), owner, pointer);
+    if (release.before.flags & FL_RANGE_GUARDED)
+        result = free_guarded(call, &release);
+    else
+        result = FL_FORWARD(call, ze_result_t(void *, const void *), owner, pointer);
     fl_track_release_end(&call->op, &release, (int)result);
     return result;
 }
@@ -126,14 +140,24 @@ ze_result_t fl_ze_free_ext(struct fl_call *call, ze_context_handle_t context,
         release.flags = FL_RANGE_DEFERRED;
     call->op.context = (uintptr_t)context;
     fl_track_release_begin(&call->op, &release);
-    result = FL_FORWARD(call, zeMemFreeExt, context, desc, pointer);
+    if (release.before.flags & FL_RANGE_GUARDED)
+        result = free_guarded(call, &release);
+    else
+        result = FL_FORWARD(call, zeMemFreeExt, context, desc, pointer);
     fl_track_release_end(&call->op, &release, (int)result);
     return result;
 }
 
-uint64_t fl_ze_ipc_key(const ze_ipc_mem_handle_t *handle)
+ze_result_t fl_ze_ipc_export(struct fl_call *call, ze_context_handle_t context, const void *pointer,
+                             ze_ipc_mem_handle_t *handle)
 {
-    return fl_hash_bytes(handle, sizeof *handle);
+    ze_result_t result = FL_FORWARD(call, zeMemGetIpcHandle, context, pointer, handle);
+
+    /* Even if it works, the importer of a guarded block would get the mapping's start. */
+    if (!fl_guard_note_export(&call->op, (uintptr_t)pointer, (int)result) &&
+        result == ZE_RESULT_SUCCESS)
+        fl_track_exported(&call->op, (uintptr_t)pointer, fl_hash_bytes(handle, sizeof *handle));
+    return result;
 }
 
 void fl_ze_ipc_opened(struct fl_call *call, ze_context_handle_t context, ze_device_handle_t device,
@@ -148,7 +172,7 @@ void fl_ze_ipc_opened(struct fl_call *call, ze_context_handle_t context, ze_devi
         return;
     range.base = (uintptr_t)base;
     range.size = size;
-    range.link = fl_ze_ipc_key(handle);
+    range.link = fl_hash_bytes(handle, sizeof *handle);
     fl_track_alias(&call->op, range);
 }
 

@@ -113,6 +113,7 @@ static void attach(const struct fl_image *library FL_UNUSED)
 
 static void detach(void)
 {
+    fl_ze_guard_context_ends(NULL, NULL);
     fl_ze_contexts_forget();
     fl_ze_devices_forget();
 }

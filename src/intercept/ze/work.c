@@ -20,13 +20,15 @@ static struct fl_memo names FL_PER_PROCESS;
 
 void fl_ze_queue_created(struct fl_call *call, ze_context_handle_t context,
                          ze_device_handle_t device, const ze_command_queue_desc_t *desc,
-                         const void *queue)
+                         void *queue, bool is_list)
 {
     enum mode mode = !desc                                             ? COLLECTS
                      : desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS ? RUNS_AND_WAITS
                                                                        : RUNS_LATER;
 
     fl_memo_set(&modes, (uintptr_t)queue, mode);
+    if (mode == RUNS_LATER && fl_options()->guard)
+        fl_ze_guard_queue_created(context, queue, is_list);
     fl_ze_device_in_use(call, context, device);
 }
 
@@ -43,6 +45,8 @@ void fl_ze_kernel_named(ze_kernel_handle_t kernel, const char *name)
 /* Forgotten first, since another thread may get the same handle as soon as it is destroyed. */
 ze_result_t fl_ze_destroy(struct fl_call *call, void *object)
 {
+    if (object && fl_options()->guard)
+        fl_ze_guard_queues_gone(object);
     fl_memo_set(&modes, (uintptr_t)object, 0);
     fl_memo_set(&names, (uintptr_t)object, 0);
     return FL_FORWARD(call, ze_result_t(void *), object);

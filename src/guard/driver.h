@@ -1,0 +1,51 @@
+/* What guard mode needs of a platform's virtual memory. It calls these without its own lock, from
+ * any thread. Those that return an int give the driver's result.
+ */
+#ifndef FL_GUARD_DRIVER_H
+#define FL_GUARD_DRIVER_H
+
+#include "track/op.h"
+
+/*     | guard | slack  block  slack | guard |
+ *     ^ reservation                           each guard is one granule, and never mapped
+ *             ^ mapping
+ */
+struct fl_block_layout {
+    uint64_t base, size;
+    uint64_t mapping, mapped_size;
+    uint64_t granule;
+};
+
+struct fl_guarded {
+    struct fl_guarded *prev, *next;
+    const struct fl_guard_driver *driver;
+    void *context;
+    void *device; /* the platform's own handle or number */
+    uint64_t physical;
+    struct fl_block_layout layout;
+};
+
+#define FL_GUARD_BUSY (-1)
+
+struct fl_guard_driver {
+    uint64_t alignment; /* what an ordinary allocation promises */
+
+    /* For a block of its size; 0 if the device has no virtual memory. */
+    uint64_t (*granule)(const struct fl_guarded *block);
+
+    int (*reserve)(const struct fl_guarded *block, uint64_t size, uint64_t *base);
+    void (*unreserve)(const struct fl_guarded *block, uint64_t base, uint64_t size);
+    int (*create)(struct fl_guarded *block);
+    void (*destroy)(const struct fl_guarded *block);
+    int (*map)(const struct fl_guarded *block); /* with access for all that should have it */
+    void (*unmap)(const struct fl_guarded *block);
+
+    /* These two wait for nothing but themselves. */
+    int (*fill)(const struct fl_guarded *block, uint64_t address, uint8_t value, size_t size);
+    int (*read)(const struct fl_guarded *block, uint64_t address, void *bytes, size_t size);
+
+    /* Waits as a free with these flags would; FL_GUARD_BUSY if work may still use the block. */
+    int (*wait)(const struct fl_guarded *block, const struct fl_op *op, uint16_t flags);
+};
+
+#endif

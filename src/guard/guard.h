@@ -1,0 +1,56 @@
+/* Guard mode: serves device allocations from virtual memory, between unmapped granules, and keeps
+ * freed addresses from reuse, so that overruns and stale pointers fault. All are thread-safe.
+ */
+#ifndef FL_GUARD_GUARD_H
+#define FL_GUARD_GUARD_H
+
+#include "base/process.h"
+#include "guard/driver.h"
+#include "track/release.h"
+
+static inline bool fl_guard_is_on(void)
+{
+    return fl_options()->guard;
+}
+
+struct fl_guard_request {
+    const struct fl_guard_driver *driver;
+    void *device;
+    uint64_t alignment; /* that the program asked for, or 0 */
+    bool impossible;    /* only count it */
+};
+
+/* Fills in the base of a range that has the rest, and tracks it. If it returns false, the block is
+ * left to the driver.
+ */
+bool fl_guard_allocate(struct fl_op *op, struct fl_range *range,
+                       const struct fl_guard_request *request);
+
+/* Whether a release is for guard mode to carry out, with fl_guard_free, in place of the driver. */
+static inline bool fl_guard_serves(const struct fl_release *release)
+{
+    return release->slot && (release->before.flags & FL_RANGE_GUARDED);
+}
+
+int fl_guard_free(struct fl_op *op, const struct fl_release *release);
+
+/* Copies the guarded range that holds an address, if one does. */
+bool fl_guard_find(uint64_t address, struct fl_range *range);
+
+/* Logs guard-ipc if the address is in a guarded block, and returns whether it is. */
+bool fl_guard_note_export(struct fl_op *op, uint64_t address, int result);
+
+/* Calls `visit` for each mapped block of a context, with guard mode's lock held. */
+void fl_guard_each(const void *context, void (*visit)(const struct fl_guarded *block, void *data),
+                   void *data);
+
+/* Gives back the memory that is kept for later blocks. Returns whether there was any. */
+bool fl_guard_trim(void);
+
+/* Releases a context's blocks, once its work is over. With `for_good`, also its quarantine. */
+void fl_guard_context_ends(struct fl_op *op, const void *context, bool for_good);
+
+/* For a driver that was unloaded: forgets its blocks without a call. */
+void fl_guard_forget(const struct fl_guard_driver *driver);
+
+#endif

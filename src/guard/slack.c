@@ -1,0 +1,59 @@
+#include "guard/slack.h"
+
+#include "track/findings.h"
+
+#define PATTERN 0xa5
+#define WATCHED FL_KIB /* on each side; strays are nearly always close */
+
+struct strip {
+    uint64_t address, size;
+};
+
+static void find_strips(const struct fl_block_layout *layout, struct strip strips[static 2])
+{
+    uint64_t end = layout->base + layout->size;
+    uint64_t before = fl_min(layout->base - layout->mapping, WATCHED);
+
+    strips[0] = (struct strip){end, fl_min(layout->mapping + layout->mapped_size - end, WATCHED)};
+    strips[1] = (struct strip){layout->base - before, before};
+}
+
+bool fl_slack_fill(const struct fl_guarded *block)
+{
+    struct strip strips[2];
+
+    find_strips(&block->layout, strips);
+    for (size_t i = 0; i < FL_COUNT(strips); i++)
+        if (strips[i].size &&
+            block->driver->fill(block, strips[i].address, PATTERN, strips[i].size))
+            return false;
+    return true;
+}
+
+static bool check_strip(struct fl_op *op, const struct fl_guarded *block,
+                        const struct fl_range *range, struct strip strip)
+{
+    uint8_t bytes[WATCHED];
+    size_t first = 0, end = strip.size;
+
+    if (strip.size && block->driver->read(block, strip.address, bytes, strip.size))
+        return false;
+    while (first < end && bytes[first] == PATTERN)
+        first++;
+    while (first < end && bytes[end - 1] == PATTERN)
+        end--;
+    if (first < end)
+        fl_track_finding(op, &(struct fl_finding){.type = FL_FINDING_GUARD_OVERRUN,
+                                                  .address = strip.address + first,
+                                                  .size = end - first,
+                                                  .earlier = *range});
+    return first == end;
+}
+
+bool fl_slack_check(struct fl_op *op, const struct fl_guarded *block, const struct fl_range *range)
+{
+    struct strip strips[2];
+
+    find_strips(&block->layout, strips);
+    return check_strip(op, block, range, strips[0]) && check_strip(op, block, range, strips[1]);
+}

@@ -1,0 +1,62 @@
+/* Makes the driver's answers about a guarded block those that an ordinary one would get. */
+#include "guard/guard.h"
+#include "intercept/cuda/actions.h"
+
+void fl_cuda_correct_range(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
+{
+    struct fl_range range;
+
+    if (!fl_guard_find(pointer, &range))
+        return;
+    if (base)
+        *base = range.base;
+    if (size)
+        *size = range.size;
+}
+
+/* IS_LEGACY_CUDA_IPC_CAPABLE stays false, so that libraries which ask take another way. */
+void fl_cuda_correct_attributes(unsigned count, const CUpointer_attribute *attributes,
+                                void *const *values, CUdeviceptr pointer)
+{
+    struct fl_range range;
+
+    if (!fl_guard_find(pointer, &range))
+        return;
+    for (unsigned i = 0; i < count; i++) {
+        const uint64_t *value = attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT ? &range.context
+                                : attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
+                                    ? &range.base
+                                : attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? &range.size
+                                                                                   : NULL;
+
+        if (value && values[i])
+            memcpy(values[i], value, sizeof *value);
+    }
+}
+
+/* Virtual memory refuses the setting, and always behaves as if it were on. */
+CUresult fl_cuda_set_attribute(struct fl_call *call, const void *value,
+                               CUpointer_attribute attribute, CUdeviceptr pointer)
+{
+    CUresult result = FL_FORWARD(call, cuPointerSetAttribute, value, attribute, pointer);
+    struct fl_range range;
+
+    if (result == CUDA_ERROR_NOT_SUPPORTED && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS &&
+        fl_guard_find(pointer, &range))
+        return CUDA_SUCCESS;
+    return result;
+}
+
+/* Libraries take a success here to mean that the program made the mapping itself. */
+CUresult fl_cuda_retain(struct fl_call *call, CUmemGenericAllocationHandle *handle, void *pointer)
+{
+    struct fl_range range;
+    CUresult result;
+
+    if (fl_guard_find((uintptr_t)pointer, &range))
+        return CUDA_ERROR_INVALID_VALUE;
+    result = FL_FORWARD(call, cuMemRetainAllocationHandle, handle, pointer);
+    if (result == CUDA_SUCCESS)
+        fl_track_retained(&call->op, *handle);
+    return result;
+}

@@ -1,0 +1,239 @@
+/* Guard mode on Level Zero: its use of virtual memory, and its waits. */
+#include "guard/guard.h"
+
+#include "intercept/ze/actions.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+/* We can only wait for whole queues, and one may be waiting for the program's next call. */
+#define PATIENCE UINT64_C(2000000000)
+
+enum role {
+    QUEUE,
+    IMMEDIATE_LIST,
+    OUR_LIST
+};
+
+struct queue {
+    struct queue *next;
+    void *context, *device, *handle;
+    enum role role;
+};
+
+/* Held across our calls on a queue: a list takes one thread at a time, and must not be destroyed.
+ */
+static struct {
+    pthread_mutex_t lock;
+    struct queue *first;
+    bool incomplete;
+} queues FL_PER_PROCESS;
+
+static uint64_t granule(const struct fl_guarded *block)
+{
+    size_t size;
+
+    return FL_ZE(page_size, block->context, block->device, block->layout.size, &size) ? 0 : size;
+}
+
+static int reserve(const struct fl_guarded *block, uint64_t size, uint64_t *base)
+{
+    void *start = NULL;
+    ze_result_t result = FL_ZE(reserve, block->context, NULL, size, &start);
+
+    *base = (uintptr_t)start;
+    return (int)result;
+}
+
+static void unreserve(const struct fl_guarded *block, uint64_t base, uint64_t size)
+{
+    FL_ZE(unreserve, block->context, (void *)base, size);
+}
+
+static int create(struct fl_guarded *block)
+{
+    ze_physical_mem_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC,
+                                   .size = block->layout.mapped_size};
+    ze_physical_mem_handle_t physical = NULL;
+    ze_result_t result = FL_ZE(create, block->context, block->device, &desc, &physical);
+
+    block->physical = (uintptr_t)physical;
+    return (int)result;
+}
+
+static void destroy(const struct fl_guarded *block)
+{
+    FL_ZE(destroy, block->context, (void *)block->physical);
+}
+
+static int map(const struct fl_guarded *block)
+{
+    void *mapping = (void *)block->layout.mapping;
+    ze_result_t result = FL_ZE(map, block->context, mapping, block->layout.mapped_size,
+                               (void *)block->physical, 0, ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE);
+
+    /* A kernel's indirect access to device allocations need not extend to mappings. */
+    if (result == ZE_RESULT_SUCCESS)
+        result =
+            FL_ZE(make_resident, block->context, block->device, mapping, block->layout.mapped_size);
+    return (int)result;
+}
+
+static void unmap(const struct fl_guarded *block)
+{
+    FL_ZE(unmap, block->context, (void *)block->layout.mapping, block->layout.mapped_size);
+}
+
+static bool add_queue(struct queue queue)
+{
+    struct queue *copy = malloc(sizeof *copy);
+
+    if (copy) {
+        *copy = queue;
+        LL_PREPEND(queues.first, copy);
+    }
+    return copy;
+}
+
+static ze_command_list_handle_t our_list(const struct fl_guarded *block)
+{
+    ze_command_queue_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                    .mode = ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS};
+    ze_command_list_handle_t list;
+
+    for (const struct queue *queue = queues.first; queue; queue = queue->next)
+        if (queue->role == OUR_LIST && queue->context == block->context &&
+            queue->device == block->device)
+            return queue->handle;
+    if (FL_ZE(create_list, block->context, block->device, &desc, &list) != ZE_RESULT_SUCCESS)
+        return NULL;
+    if (add_queue((struct queue){NULL, block->context, block->device, list, OUR_LIST}))
+        return list;
+    FL_ZE(destroy_list, list);
+    return NULL;
+}
+
+/* Fills if `bytes` is NULL, and reads otherwise. */
+static int transfer(const struct fl_guarded *block, uint64_t address, uint8_t value, void *bytes,
+                    size_t size)
+{
+    ze_result_t result = ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    ze_command_list_handle_t list;
+
+    pthread_mutex_lock(&queues.lock);
+    list = our_list(block);
+    if (list && bytes)
+        result = FL_ZE(copy, list, bytes, (void *)address, size, NULL, 0, NULL);
+    else if (list)
+        result = FL_ZE(fill, list, (void *)address, &value, 1, size, NULL, 0, NULL);
+    pthread_mutex_unlock(&queues.lock);
+    return (int)result;
+}
+
+static int fill(const struct fl_guarded *block, uint64_t address, uint8_t value, size_t size)
+{
+    return transfer(block, address, value, NULL, size);
+}
+
+static int read_back(const struct fl_guarded *block, uint64_t address, void *bytes, size_t size)
+{
+    return transfer(block, address, 0, bytes, size);
+}
+
+/* A plain free waits for nothing. */
+static int wait(const struct fl_guarded *block, const struct fl_op *op FL_UNUSED, uint16_t flags)
+{
+    uint64_t timeout = flags & FL_RANGE_BLOCKING ? PATIENCE : 0;
+    bool idle;
+
+    if (!(flags & (FL_RANGE_BLOCKING | FL_RANGE_DEFERRED)))
+        return 0;
+    pthread_mutex_lock(&queues.lock);
+    idle = !queues.incomplete;
+    for (const struct queue *queue = queues.first; queue && idle; queue = queue->next)
+        if (queue->context == block->context && queue->role != OUR_LIST)
+            idle = (queue->role == QUEUE
+                        ? FL_ZE(wait_queue, queue->handle, timeout)
+                        : FL_ZE(wait_list, queue->handle, timeout)) == ZE_RESULT_SUCCESS;
+    pthread_mutex_unlock(&queues.lock);
+    return idle ? 0 : FL_GUARD_BUSY;
+}
+
+static const struct fl_guard_driver driver = {
+    .alignment = 64,
+    .granule = granule,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .create = create,
+    .destroy = destroy,
+    .map = map,
+    .unmap = unmap,
+    .fill = fill,
+    .read = read_back,
+    .wait = wait,
+};
+
+bool fl_ze_guard(struct fl_call *call, struct fl_range range,
+                 const ze_device_mem_alloc_desc_t *desc, size_t alignment,
+                 ze_device_handle_t device, void **pointer)
+{
+    /* An extension asks for something, such as export, that a mapping would not give. */
+    struct fl_guard_request request = {&driver, device, alignment, desc && desc->pNext};
+
+    range.resident = fl_device_bit(range.device);
+    if (!desc || !device || !pointer || (alignment & (alignment - 1)) ||
+        !fl_guard_allocate(&call->op, &range, &request))
+        return false;
+    *pointer = (void *)range.base;
+    return true;
+}
+
+void fl_ze_correct_range(const void *pointer, void **base, size_t *size)
+{
+    struct fl_range range;
+
+    if (!fl_guard_find((uintptr_t)pointer, &range))
+        return;
+    if (base)
+        *base = (void *)range.base;
+    if (size)
+        *size = range.size;
+}
+
+void fl_ze_guard_queue_created(ze_context_handle_t context, void *queue, bool is_list)
+{
+    pthread_mutex_lock(&queues.lock);
+    queues.incomplete |=
+        !add_queue((struct queue){NULL, context, NULL, queue, is_list ? IMMEDIATE_LIST : QUEUE});
+    pthread_mutex_unlock(&queues.lock);
+}
+
+/* Forgets the queues with a handle or in a context; with NULL, all. */
+void fl_ze_guard_queues_gone(const void *key)
+{
+    struct queue *queue, *next;
+
+    pthread_mutex_lock(&queues.lock);
+    LL_FOREACH_SAFE(queues.first, queue, next)
+    {
+        if (key && queue->handle != key && queue->context != key)
+            continue;
+        if (key && queue->role == OUR_LIST)
+            FL_ZE(destroy_list, queue->handle);
+        LL_DELETE(queues.first, queue);
+        free(queue);
+    }
+    pthread_mutex_unlock(&queues.lock);
+}
+
+/* Before it is destroyed, since every call on virtual memory needs it. With NULL, the driver is
+ * gone. */
+void fl_ze_guard_context_ends(struct fl_op *op, ze_context_handle_t context)
+{
+    if (context)
+        fl_guard_context_ends(op, context, true);
+    else
+        fl_guard_forget(&driver);
+    fl_ze_guard_queues_gone(context);
+}
