@@ -32,7 +32,7 @@ void fl_records_free(struct fl_records *records);
 size_t fl_records_walk(struct fl_records *records,
                        void (*visit)(const struct fl_record *record, void *data), void *data);
 
-/* The same, but a record whose lists are not needed comes without them: see fl_record_skim(). */
+/* The same, but it reads no more of a record than is needed: see fl_record_skim(). */
 size_t fl_records_skim(struct fl_records *records, fl_record_sieve *needs_lists,
                        void (*visit)(const struct fl_record *record, void *data), void *data);
 

@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 #define START_SIZE 512 /* holds the header and the first string, which is the host's name */
-#define COPY_LIMIT (64 * FL_KIB) /* up to here, reading all of a file costs less than mapping it \
-                                  */
+#define COPY_LIMIT                                                                \
+    (64 * FL_KIB) /* up to here, reading all of a file costs less than mapping it \
+                   */
 
 static bool copy_bytes(struct fl_record *record, int fd, size_t size)
 {
@@ -24,21 +25,25 @@ static bool copy_bytes(struct fl_record *record, int fd, size_t size)
     return true;
 }
 
-/* Whatever looks wrong is left to fl_record_view(), which says why. */
-static bool copy_start(struct fl_record *record, int fd, size_t size, fl_record_sieve *needs_lists,
-                       void *data)
+/* Returns the lists that are needed; if none, the record is the file's start. Whatever looks wrong
+ * is left to fl_record_view_lists(), which says why.
+ */
+static uint32_t sift(struct fl_record *record, int fd, size_t size, fl_record_sieve *needs_lists,
+                     void *data)
 {
     const struct fl_header *header;
+    uint32_t lists = FL_ALL_LISTS;
 
-    if (size < START_SIZE || !copy_bytes(record, fd, START_SIZE))
-        return false;
+    if (!needs_lists || size < START_SIZE || !copy_bytes(record, fd, START_SIZE))
+        return lists;
     header = record->header;
     if (memcmp(header->magic, FL_RECORD_MAGIC, sizeof header->magic) == 0 &&
         header->version == FL_RECORD_VERSION && header->used <= size &&
-        fl_record_string(record, header->host) && !needs_lists(record, data))
-        return true;
-    fl_record_close(record);
-    return false;
+        fl_record_string(record, header->host))
+        lists = needs_lists(record, data);
+    if (lists)
+        fl_record_close(record);
+    return lists;
 }
 
 /* A copy would hide a torn write from fl_cursor_next_range(), so a file that changes gets none. */
@@ -67,7 +72,7 @@ static bool map_whole(struct fl_record *record, int fd, size_t size)
     return bytes != MAP_FAILED;
 }
 
-static bool load(struct fl_record *record, int fd, size_t size, struct fl_text *why)
+static bool load(struct fl_record *record, int fd, size_t size, uint32_t lists, struct fl_text *why)
 {
     struct fl_record view;
 
@@ -81,7 +86,7 @@ static bool load(struct fl_record *record, int fd, size_t size, struct fl_text *
         fl_text_add(why, "%s", strerror(errno));
         return false;
     }
-    if (fl_record_view(&view, record->header, size, why))
+    if (fl_record_view_lists(&view, record->header, size, lists, why))
         return true;
     fl_record_close(record);
     return false;
@@ -92,14 +97,16 @@ static bool read_file(struct fl_record *record, int fd, struct fl_text *why,
 {
     size_t mark = why->length;
     struct stat status;
+    uint32_t lists;
 
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
         fl_text_add(why, "it is not a regular file");
         return false;
     }
-    if (needs_lists && copy_start(record, fd, (size_t)status.st_size, needs_lists, data))
+    lists = sift(record, fd, (size_t)status.st_size, needs_lists, data);
+    if (!lists)
         return true;
-    for (off_t size; size = status.st_size, !load(record, fd, (size_t)size, why);) {
+    for (off_t size; size = status.st_size, !load(record, fd, (size_t)size, lists, why);) {
         /* A running process may outgrow the size that we took, which is no damage. */
         if (fstat(fd, &status) != 0 || status.st_size <= size)
             return false;

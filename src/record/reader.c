@@ -133,7 +133,7 @@ bool fl_record_work(const struct fl_record *record, uint64_t index, struct fl_wo
 }
 
 /* The name of a list that is broken, or NULL. */
-static const char *find_damage(const struct fl_record *record)
+static const char *find_damage(const struct fl_record *record, uint32_t lists)
 {
     static const char *const names[] = {"ranges",   "history", "work",    "modules",
                                         "drivers",  "devices", "hooks",   "usage",
@@ -142,6 +142,8 @@ static const char *find_damage(const struct fl_record *record)
     for (size_t list = 0; list < FL_COUNT(names); list++) {
         const struct fl_block *block;
 
+        if (!(lists >> list & 1))
+            continue;
         for (fl_ref ref = record->header->lists[list]; ref; ref = block->previous) {
             block = block_of(record, ref);
             if (!block || block->size % item_sizes[list])
@@ -151,7 +153,8 @@ static const char *find_damage(const struct fl_record *record)
     return fl_record_string(record, record->header->host) ? NULL : "names";
 }
 
-bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, struct fl_text *why)
+bool fl_record_view_lists(struct fl_record *record, const void *bytes, size_t size, uint32_t lists,
+                          struct fl_text *why)
 {
     const struct fl_header *header = bytes;
     const char *damage;
@@ -170,11 +173,16 @@ bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, st
         fl_text_add(why, "it is damaged: its version is 0");
     else if (header->used > size)
         fl_text_add(why, "it is damaged: cut short at %zu of %u bytes", size, header->used);
-    else if ((damage = find_damage(record)))
+    else if ((damage = find_damage(record, lists)))
         fl_text_add(why, "it is damaged: its list of %s is broken", damage);
     else
         return true;
     return false;
+}
+
+bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, struct fl_text *why)
+{
+    return fl_record_view_lists(record, bytes, size, FL_ALL_LISTS, why);
 }
 
 uint64_t fl_file_stamp(const struct stat *status)

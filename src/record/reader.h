@@ -19,13 +19,20 @@ struct fl_record {
 /* Checks that the bytes, aligned to 8, are a record. If not, says why and returns false. */
 bool fl_record_view(struct fl_record *record, const void *bytes, size_t size, struct fl_text *why);
 
-/* The same for a file, which it maps, or copies if it is small and still. */
+/* A set of lists has bit n for list n. */
+#define FL_ALL_LISTS UINT32_MAX
+
+/* The same, but only these lists are checked. Damage to another makes it seem shorter. */
+bool fl_record_view_lists(struct fl_record *record, const void *bytes, size_t size, uint32_t lists,
+                          struct fl_text *why);
+
+/* fl_record_view() for a file, which it maps, or copies if it is small and still. */
 bool fl_record_open(struct fl_record *record, const char *path, struct fl_text *why);
 
 /* The same, but it first shows `needs_lists` the start of the record, where only the header and the
- * host's name can be read. If that returns false, the start is all that it opens and checks.
+ * host's name can be read. That returns the lists to check; with none, only the start is opened.
  */
-typedef bool fl_record_sieve(const struct fl_record *start, void *data);
+typedef uint32_t fl_record_sieve(const struct fl_record *start, void *data);
 bool fl_record_skim(struct fl_record *record, const char *path, struct fl_text *why,
                     fl_record_sieve *needs_lists, void *data);
 

@@ -184,14 +184,14 @@ static bool is_open(const struct walk *walk, const struct fl_record *record, enu
 }
 
 /* Most ranks of a job were only killed, and their headers say as much. */
-static bool needs_lists(const struct fl_record *start, void *data)
+static uint32_t needs_lists(const struct fl_record *start, void *data)
 {
     const struct walk *walk = data;
     bool needed = start->header->lists[FL_LIST_FAULTS];
 
     for (enum topic topic = 0; topic < TOPIC_PAGE && !needed; topic++)
         needed = is_open(walk, start, topic);
-    return needed && passes(&walk->search->filter, start);
+    return needed && passes(&walk->search->filter, start) ? FL_ALL_LISTS : 0;
 }
 
 static void visit(const struct fl_record *record, void *data)

@@ -66,6 +66,14 @@ static bool parse_flags(struct request *request, int argc, char **argv)
     return true;
 }
 
+/* The history is most of a long run's record, and only a fault's verdict needs it. */
+static uint32_t needs_lists(const struct fl_record *start, void *summary FL_UNUSED)
+{
+    if (start->header->lists[FL_LIST_FAULTS])
+        return FL_ALL_LISTS;
+    return 1 << FL_LIST_RANGES | 1 << FL_LIST_USAGE | 1 << FL_LIST_FINDINGS;
+}
+
 static void visit(const struct fl_record *record, void *summary)
 {
     fl_summary_add(summary, record);
@@ -92,7 +100,7 @@ static int report(struct request *request)
     struct fl_summary summary = {.json = request->json, .sites.source.resolver = symbolizer};
     int status = FL_EXIT_TROUBLE;
 
-    if (fl_records_walk(&request->records, visit, &summary))
+    if (fl_records_skim(&request->records, needs_lists, visit, &summary))
         status = print(request, &summary);
     fl_summary_free(&summary);
     fl_symbolizer_free(symbolizer);
