@@ -93,13 +93,24 @@ struct search {
     void *found;
 };
 
+/* Not by start and end: the kernel leaves holes in the program and in the dynamic linker, and
+ * libraries get loaded there.
+ */
+static const Elf64_Phdr *segment_at(const struct fl_image *image, const void *address)
+{
+    for (const Elf64_Phdr *at = image->segments; at < image->segments + image->segment_count; at++)
+        if (at->p_type == PT_LOAD && (uintptr_t)address - image->bias - at->p_vaddr < at->p_memsz)
+            return at;
+    return NULL;
+}
+
 static bool copy_holder(const struct fl_image *image, void *data)
 {
     struct search *search = data;
 
-    if (fl_image_holds(image, search->address))
+    if (segment_at(image, search->address))
         *(struct fl_image *)search->found = *image;
-    return fl_image_holds(image, search->address);
+    return segment_at(image, search->address);
 }
 
 bool fl_image_at(const void *address, struct fl_image *image)
@@ -113,7 +124,7 @@ static bool find_definition(const struct fl_image *image, void *data)
 
     if (!search->address)
         search->found = fl_image_symbol(image, search->name);
-    else if (fl_image_holds(image, search->address))
+    else if (segment_at(image, search->address))
         search->address = NULL;
     return search->found;
 }
@@ -256,22 +267,15 @@ void fl_image_build_id(const struct fl_image *image, char hex[static 129])
     }
 }
 
-static bool is_in_data(const struct fl_image *image, uintptr_t address)
-{
-    for (const Elf64_Phdr *at = image->segments; at < image->segments + image->segment_count; at++)
-        if (at->p_type == PT_LOAD && address - image->bias - at->p_vaddr < at->p_memsz)
-            return at->p_flags & PF_W;
-    return false;
-}
-
 static bool overwrite(const struct fl_image *image, void **slot, void *value)
 {
+    const Elf64_Phdr *segment = segment_at(image, slot);
     const Elf64_Phdr *relro = segment_header(image, PT_GNU_RELRO);
     uintptr_t size = (uintptr_t)getpagesize(), page = fl_round_down((uintptr_t)slot, size);
     bool sealed = relro && page >= fl_round_down(image->bias + relro->p_vaddr, size) &&
                   page < fl_round_down(image->bias + relro->p_vaddr + relro->p_memsz, size);
 
-    if (!is_in_data(image, (uintptr_t)slot) ||
+    if (!segment || !(segment->p_flags & PF_W) ||
         (sealed && mprotect((void *)page, size, PROT_READ | PROT_WRITE) != 0))
         return false;
     FL_PUBLISH(*slot, value);
@@ -288,7 +292,7 @@ static bool redirect_slot(const struct fl_image *image, void **slot, const char 
     if (target == replacement)
         return true;
     /* A lazy import still points at its stub, which would bind it over our redirection. */
-    if (fl_image_holds(image, target))
+    if (segment_at(image, target))
         target = fl_images_symbol(NULL, name);
     if (!target)
         return false;

@@ -10,8 +10,8 @@
 #include <link.h>
 
 struct fl_image {
-    const char *path; /* "" for the program */
-    uintptr_t bias, start, end;
+    const char *path;           /* "" for the program */
+    uintptr_t bias, start, end; /* another image may lie in a hole between them */
     const Elf64_Phdr *segments;
     size_t segment_count;
 };
@@ -31,11 +31,6 @@ bool fl_image_at(const void *address, struct fl_image *image);
  * is NULL. Unlike RTLD_NEXT, it sees libraries that were opened with RTLD_LOCAL.
  */
 void *fl_images_symbol(const void *after, const char *name);
-
-static inline bool fl_image_holds(const struct fl_image *image, const void *address)
-{
-    return (uintptr_t)address >= image->start && (uintptr_t)address < image->end;
-}
 
 /* Whether its soname, or else its file name, starts with `prefix`. */
 bool fl_image_is(const struct fl_image *image, const char *prefix);

@@ -80,15 +80,19 @@ void fl_stacks_note_modules(void)
     pthread_mutex_unlock(&known.lock);
 }
 
+/* The innermost, since one may lie in a hole of another. */
 static const struct fl_module *module_at(uintptr_t address)
 {
+    const struct fl_module *found = NULL;
+
     for (size_t i = 0; i < known.loaded_count; i++) {
         const struct fl_module *module = fl_at(known.loaded[i]);
 
-        if (address > module->start && address <= module->end)
-            return module;
+        if (address > module->start && address <= module->end &&
+            (!found || module->start > found->start))
+            found = module;
     }
-    return NULL;
+    return found;
 }
 
 static size_t add_python_frames(struct fl_frame *frames, size_t depth)
