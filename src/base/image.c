@@ -137,6 +137,27 @@ void *fl_images_symbol(const void *after, const char *name)
     return search.found;
 }
 
+struct order {
+    const void *first, *second;
+    bool precedes;
+};
+
+static bool find_either(const struct fl_image *image, void *data)
+{
+    struct order *order = data;
+
+    order->precedes = segment_at(image, order->first);
+    return order->precedes || segment_at(image, order->second);
+}
+
+bool fl_images_precede(const void *first, const void *second)
+{
+    struct order order = {first, second, false};
+
+    fl_images_find(find_either, &order);
+    return order.precedes;
+}
+
 static const Elf64_Phdr *segment_header(const struct fl_image *image, uint32_t type)
 {
     for (size_t i = 0; i < image->segment_count; i++)

@@ -32,6 +32,9 @@ bool fl_image_at(const void *address, struct fl_image *image);
  */
 void *fl_images_symbol(const void *after, const char *name);
 
+/* Whether the image at `first` was loaded before the one at `second`. */
+bool fl_images_precede(const void *first, const void *second);
+
 /* Whether its soname, or else its file name, starts with `prefix`. */
 bool fl_image_is(const struct fl_image *image, const char *prefix);
 

@@ -7,6 +7,7 @@
 #include "record/stacks.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 
 /* The version that every glibc has; from 2.34 on, the newer one is the same function. */
 #ifdef __x86_64__
@@ -81,6 +82,17 @@ static void *find_for(const void *caller, void *handle, const char *name)
                : NULL;
 }
 
+/* Before glibc 2.36, RTLD_NEXT sees hidden versions too, and so would find a hook of ours where it
+ * should find nothing. If this returns true, dlerror() is set as for that failure.
+ */
+static bool would_find_only_us(const void *caller, const char *name)
+{
+    return strverscmp(gnu_get_libc_version(), "2.36") < 0 &&
+           fl_images_precede(caller, fl_vendors) &&
+           fl_images_symbol(caller, name) == fl_images_symbol(fl_vendors, name) &&
+           !next_dlsym()(RTLD_NEXT, name);
+}
+
 struct fl_dlsym_outcome {
     void *answer;
     dlsym_function *jump;
@@ -102,6 +114,8 @@ struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *cal
      */
     if (found && fl_image_at(found, &image) && fl_image_is(&image, vendor->library))
         outcome = (struct fl_dlsym_outcome){.answer = fl_hook_wrap(hook, FL_ROUTE_DLSYM, found)};
+    else if (hook && handle == RTLD_NEXT && would_find_only_us(caller, name))
+        outcome = (struct fl_dlsym_outcome){.answer = NULL};
     errno = error;
     return outcome;
 }
