@@ -8,6 +8,8 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <stdlib.h>
+#include <strings.h>
 
 /* The version that every glibc has; from 2.34 on, the newer one is the same function. */
 #ifdef __x86_64__
@@ -93,6 +95,18 @@ static bool would_find_only_us(const void *caller, const char *name)
            !next_dlsym()(RTLD_NEXT, name);
 }
 
+/* UCX rewrites the code of what it looks up, to see every call. Given a hook, it would fail, or
+ * miss the frees that take another route. In its "reloc" mode it only calls what it finds.
+ */
+static bool is_code_patcher(const void *caller)
+{
+    const char *mode = getenv("UCX_MEM_CUDA_HOOK_MODE");
+    struct fl_image image;
+
+    return fl_image_at(caller, &image) && fl_image_is(&image, "libucm") &&
+           !(mode && strcasecmp(mode, "reloc") == 0);
+}
+
 struct fl_dlsym_outcome {
     void *answer;
     dlsym_function *jump;
@@ -106,7 +120,7 @@ struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *cal
     struct fl_dlsym_outcome outcome = {.jump = next_dlsym()};
     const struct fl_vendor *vendor;
     struct fl_hook *hook = name ? find_hook(name, &vendor) : NULL;
-    void *found = hook ? find_for(caller, handle, name) : NULL;
+    void *found = hook && !is_code_patcher(caller) ? find_for(caller, handle, name) : NULL;
     struct fl_image image;
 
     /* The Level Zero loader looks the same names up in its drivers and layers. Any failure is left

@@ -79,7 +79,8 @@ class Neighbours(Case):
             with self.subTest(mode):
                 run = self.same(UCX, "cuda-hooks", UCX_MEM_CUDA_HOOK_MODE=mode,
                                 LD_LIBRARY_PATH=CUDA_UCX)
-                self.assertEqual(run.said["linked"], "allocations 1, frees 1")
+                for route in ["linked"] if mode == "reloc" else ["linked", "dlsym", "resolver"]:
+                    self.assertEqual(run.said[route], "allocations 1, frees 1")
                 self.assertEqual(len(calls(run, "cuMemFree")), 3)
                 self.assertQuiet(run)
 
