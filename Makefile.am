@@ -1,4 +1,5 @@
 # One non-recursive Makefile. Each folder's rules are in its local.mk.
+# A rule that needs the build names all-am: `all` starts a second make, which would race this one.
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(top_srcdir)/src $(CUDA_CPPFLAGS) $(ZE_CPPFLAGS)

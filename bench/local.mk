@@ -17,7 +17,7 @@ bench_gpu_calls_CFLAGS = $(AM_CFLAGS) -fPIC
 bench_gpu_calls_LDFLAGS = $(LINK_CUDA)
 bench_gpu_calls_DEPENDENCIES = $(sim_cuda)
 
-bench-programs: all bench/libempty.la $(bench_programs)
+bench-programs: all-am bench/libempty.la $(bench_programs)
 
 bench-gpu: bench-programs
 	@$(RUN_BENCH) gpu $(BENCH) || test $$? = 77

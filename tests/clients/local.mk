@@ -29,7 +29,7 @@ tests/clients/sycl-client: tests/clients/sycl-client.cpp | clients-installed
 		-isystem "$$oneapi/include" -o $@ $(srcdir)/tests/clients/sycl-client.cpp \
 		-L"$$oneapi/lib" -Wl,-rpath-link,"$$oneapi/lib" -lsycl
 
-check-clients: all tests/sim/ze/libze_sim.la tests/clients/neo-client tests/clients/sycl-client
+check-clients: all-am tests/sim/ze/libze_sim.la tests/clients/neo-client tests/clients/sycl-client
 	$(AM_TESTS_ENVIRONMENT) FL_CLIENTS="$(CLIENTS_CACHE)" \
 		PYTHONPATH=$(srcdir)/tests/e2e $(PYTHON) -B -m unittest discover -v -s $(srcdir)/tests/clients
 else

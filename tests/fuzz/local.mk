@@ -22,7 +22,7 @@ $(fuzz_targets): tests/fuzz/fuzz-%: tests/fuzz/objects/tests/fuzz/%.o tests/fuzz
 	$(AM_V_CCLD)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^
 
 .PHONY: check-fuzz
-check-fuzz: $(fuzz_targets) all sim examples
+check-fuzz: $(fuzz_targets) all-am sim examples
 	FL_BUILD='$(abs_top_builddir)' PYTHONPATH='$(srcdir)/tests/e2e' \
 		$(PYTHON) -B $(srcdir)/tests/fuzz/run.py $(FUZZ_FLAGS)
 

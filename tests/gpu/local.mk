@@ -22,7 +22,7 @@ tests_gpu_guarded_SOURCES = tests/gpu/guarded.c
 tests_gpu_guarded_LDFLAGS = $(LINK_CUDA)
 tests_gpu_guarded_DEPENDENCIES = $(sim_cuda)
 
-gpu-programs: all $(gpu_programs)
+gpu-programs: all-am $(gpu_programs)
 
 check-gpu: gpu-programs
 	@FL_BUILD='$(abs_top_builddir)' NVCC='$(NVCC)' $(PYTHON) -B $(srcdir)/tests/gpu/run.py \

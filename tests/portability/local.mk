@@ -15,7 +15,7 @@ EXTRA_DIST += \
 check-portability: hostile-programs dist
 	@$(srcdir)/tests/portability/variant $(distdir).tar.gz $(VARIANTS)
 
-check-sanitizers: all dist
+check-sanitizers: all-am dist
 	@$(srcdir)/tests/portability/variant $(distdir).tar.gz $(SANITIZERS)
 
 clean-local: clean-variants
