@@ -1,8 +1,9 @@
 """The process forks, execs, unloads its driver or is short of stack, and the layer follows."""
 import signal
+import unittest
 
-from hostile import (ALLOCATE, DRIVERS, FREE, PROCESS, Case, calls, for_each_vendor, main, native,
-                     sizes)
+from hostile import (ALLOCATE, DRIVERS, EMULATOR, FREE, PROCESS, Case, calls, for_each_vendor, main,
+                     native, sizes)
 
 KILLED = -signal.SIGKILL
 
@@ -40,6 +41,7 @@ class Children(Case):
     def test_a_forked_child_leaves_its_parent_alone(self, vendor):
         self.check_parent_is_left_alone(vendor, "fork")
 
+    @unittest.skipIf(EMULATOR, "the emulator ignores MADV_WIPEONFORK")
     @for_each_vendor
     def test_so_does_a_cloned_child_although_no_fork_handler_runs(self, vendor):
         self.check_parent_is_left_alone(vendor, "clone")
@@ -53,7 +55,7 @@ class Children(Case):
     def test_so_does_a_child_that_shares_its_memory_and_execs(self, vendor):
         self.check_parent_is_left_alone(vendor, "vfork-and-exec")
 
-    @native
+    @unittest.skipIf(EMULATOR, "too slow under the emulator")
     @for_each_vendor
     def test_a_fork_amid_other_threads_calls_inherits_no_lock(self, vendor):
         run = self.layered(PROCESS, "fork-while-busy", vendor)

@@ -2,6 +2,7 @@
 #include "sim.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define TICKET_MAGIC 0x53494d43
@@ -27,7 +28,7 @@ static struct span *imports;
 
 int file_holding(const void *data, size_t size, uint64_t offset)
 {
-    int fd = memfd_create("simulated-gpu-memory", MFD_CLOEXEC);
+    int fd = (int)syscall(SYS_memfd_create, "simulated-gpu-memory", 1); /* MFD_CLOEXEC */
 
     if (fd >= 0 && pwrite(fd, data, size, (off_t)offset) != (ssize_t)size) {
         close(fd);
