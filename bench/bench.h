@@ -18,7 +18,7 @@
 
 struct contestant {
     const char *name;
-    void (*run)(void *data, size_t operations); /* NULL if it is not installed */
+    void (*run)(void *data, size_t operations);
     void *data;
 };
 
@@ -64,8 +64,6 @@ static inline void race(const char *row, const struct contestant *contestants, s
         const struct contestant *next = &contestants[(turn + turn / count) % count];
         double start;
 
-        if (!next->run)
-            continue;
         next->run(next->data, operations / 2);
         start = thread_ns();
         next->run(next->data, operations);

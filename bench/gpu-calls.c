@@ -2,34 +2,13 @@
  * Usage: gpu-calls query RANGES | launch
  */
 #include "../examples/cuda-kernels.h"
-#include "bench.h"
-#include "faultline.h"
+#include "workload.h"
 
-#include <dlfcn.h>
-#include <string.h>
-
-#pragma weak faultline_query
-
-#define PROBES (1 << 18)
 #define BURST 250 /* launches; far fewer than fill the driver's queue */
 
-static struct probe {
-    CUdeviceptr address, base;
-} probes[PROBES];
-
+static struct probe *probes;
 static CUfunction kernel;
 static CUdeviceptr target;
-
-/* Goes round the layer's dlsym by asking the C library's. */
-static void *drivers_own(const char *name)
-{
-    __typeof__(dlsym) *plain_dlsym = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
-    void *function = plain_dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
-    Dl_info found;
-
-    REQUIRE(dladdr(function, &found) && strstr(found.dli_fname, "libcuda.so"));
-    return function;
-}
 
 static const struct probe *next_probe(void)
 {
@@ -43,10 +22,8 @@ static void ask_layer(void *data, size_t count)
     (void)data;
     while (count--) {
         const struct probe *probe = next_probe();
-        struct faultline_range range;
 
-        REQUIRE(faultline_query((void *)probe->address, &range, sizeof range) == 0 &&
-                range.base == (void *)probe->base);
+        REQUIRE(queried_base(probe->address) == probe->base);
     }
 }
 
@@ -68,22 +45,17 @@ static void time_queries(size_t count)
     const struct contestant contestants[] = {
         {"faultline_query", ask_layer, NULL},
         {"cuPointerGetAttribute", ask_driver, drivers_own("cuPointerGetAttribute")}};
-    struct {
-        CUdeviceptr base;
-        size_t size;
-    } *blocks = allocate(count, sizeof *blocks);
+    struct block *blocks = allocate(count, sizeof *blocks);
     uint64_t seed = 1;
 
     for (size_t i = 0; i < count; i++) {
-        blocks[i].size = (size_t)512 << random_below(&seed, 9);
-        CHECK(cuMemAlloc(&blocks[i].base, blocks[i].size));
-    }
-    for (size_t i = 0; i < PROBES; i++) {
-        size_t chosen = random_below(&seed, count);
+        CUdeviceptr base;
 
-        probes[i].base = blocks[chosen].base;
-        probes[i].address = probes[i].base + random_below(&seed, blocks[chosen].size);
+        blocks[i].size = mixed_size(&seed, 8);
+        CHECK(cuMemAlloc(&base, blocks[i].size));
+        blocks[i].base = base;
     }
+    probes = aim_at(blocks, count);
     free(blocks);
     race("query", contestants, COUNT(contestants), 21, 50000);
 }
@@ -123,8 +95,7 @@ static void time_launches(void)
 
 int main(int argc, char **argv)
 {
-    if (!faultline_query)
-        errx(2, "the layer is not preloaded");
+    need_layer();
     use_device(0);
     if (argc == 3 && strcmp(argv[1], "query") == 0)
         time_queries(parse_count(argv[2]));

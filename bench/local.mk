@@ -1,28 +1,54 @@
-# BENCH names the benchmarks to run; BENCH=--help lists them.
-.PHONY: bench-gpu bench-programs
+# BENCH names the benchmarks to run; BENCH=--help lists them. UMF is that library's prefix.
+.PHONY: bench bench-gpu bench-peers bench-programs
 RUN_BENCH = FL_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(srcdir)/bench/run.py
-EXTRA_DIST += bench/compare.py bench/gpu.py bench/run.py bench/torch_step.py
+EXTRA_DIST += bench/compare.py bench/cpu.py bench/gpu.py bench/run.py bench/torch_step.py
 
-check_LTLIBRARIES += bench/libempty.la
+if HAVE_CUDA
+bench_libraries = bench/libcuda.la bench/libempty.la
+bench_programs = bench/gpu-calls bench/overhead
+check_LTLIBRARIES += $(bench_libraries)
+check_PROGRAMS += $(bench_programs)
+EXTRA_PROGRAMS += bench/maps
+CLEANFILES += bench/maps
+
+bench_libcuda_la_SOURCES = bench/null-driver.c
+bench_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1
 bench_libempty_la_SOURCES = bench/empty.c
 bench_libempty_la_LDFLAGS = -rpath /nowhere -avoid-version
 
-if HAVE_CUDA
-bench_programs = bench/gpu-calls
-check_PROGRAMS += $(bench_programs)
+# -fPIC leaves the weak faultline_query to the dynamic linker.
+BENCH_CFLAGS = $(AM_CFLAGS) -D_GNU_SOURCE -fPIC
 
-bench_gpu_calls_SOURCES = bench/gpu-calls.c bench/bench.h
-bench_gpu_calls_CPPFLAGS = $(AM_CPPFLAGS) -D_GNU_SOURCE
-bench_gpu_calls_CFLAGS = $(AM_CFLAGS) -fPIC
+bench_gpu_calls_SOURCES = bench/gpu-calls.c bench/bench.h bench/workload.h
+bench_gpu_calls_CFLAGS = $(BENCH_CFLAGS)
 bench_gpu_calls_LDFLAGS = $(LINK_CUDA)
 bench_gpu_calls_DEPENDENCIES = $(sim_cuda)
 
-bench-programs: all-am bench/libempty.la $(bench_programs)
+bench_overhead_CFLAGS = $(BENCH_CFLAGS)
+bench_overhead_LDFLAGS = $(LINK_CUDA)
+bench_overhead_DEPENDENCIES = $(sim_cuda)
+
+# The peers are looked for at every build, so that installing one needs no configure.
+FIND_UCX = $(PKG_CONFIG) --silence-errors --libs ucx-ucs
+UCX_LIBS = $(shell $(FIND_UCX))
+UMF_LIBS = -L$(UMF)/lib -Wl,-rpath,$(UMF)/lib -lumf
+bench_maps_SOURCES = bench/maps.c bench/peers.c bench/peers.h
+bench_maps_CFLAGS = $(BENCH_CFLAGS) $(if $(UCX_LIBS),-DHAVE_UCX) \
+	$(if $(UMF),-DHAVE_UMF -isystem $(UMF)/include)
+bench_maps_LDFLAGS = $(LINK_CUDA)
+bench_maps_LDADD = libcore.la $(UCX_LIBS) $(if $(UMF),$(UMF_LIBS))
+bench_maps_DEPENDENCIES = libcore.la $(sim_cuda)
+$(bench_maps_OBJECTS): bench-peers
+
+bench-programs: all-am $(bench_libraries) $(bench_programs) bench/maps
+
+bench: bench-programs
+	@$(RUN_BENCH) cpu $(BENCH)
 
 bench-gpu: bench-programs
 	@$(RUN_BENCH) gpu $(BENCH) || test $$? = 77
 else
-bench-gpu bench-programs:
+bench bench-gpu bench-programs:
 	@echo 'skipped: faultline was configured without CUDA'
 endif
 

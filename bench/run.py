@@ -13,10 +13,11 @@ import time
 from pathlib import Path
 from typing import Callable, List
 
+import cpu
 import gpu
 from compare import EMPTY, LAYER, Failure, Skip
 
-SUITES = {"gpu": gpu}
+SUITES = {"cpu": cpu, "gpu": gpu}
 
 
 def processor() -> str:

@@ -1,0 +1,101 @@
+"""The benchmarks that need no GPU. They run the real layer on a driver that does nothing."""
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Dict, Tuple
+
+from compare import (EMPTY, Failure, Samples, environment, in_turn, note, paired, preload, rows_of,
+                     show)
+
+BINARIES = ["bench/maps", "bench/overhead", "bench/.libs/libcuda.so.1"]
+COUNTS = ("1e3", "1e5", "1e6")
+INSTALL = {"UMF": "set UMF to its prefix", "UCX": "install libucx-dev"}
+
+
+def describe() -> str:
+    return "No GPU is used"
+
+
+def measure(build: Path, program: str, *arguments: str, **variables: str) -> Dict[str, Samples]:
+    with tempfile.TemporaryDirectory(prefix="faultline-bench-") as folder:
+        return rows_of([build / "bench" / program, *arguments],
+                       {**preload(build), "LD_LIBRARY_PATH": str(build / "bench/.libs"),
+                        "FAULTLINE_DIR": folder, **variables})
+
+
+def race(build: Path, event: str, title: str, count: str, targets: Dict[str, float]) -> None:
+    samples = measure(build, "maps", event, count)[event]
+    show(f"{title}, {count} live ranges", "ns", samples)
+    for peer, least in targets.items():
+        note(f"{peer} / faultline", paired(samples[peer], samples["faultline"]).against(least=least)
+             if peer in samples else f"skipped; {INSTALL[peer]}")
+
+
+def lookup(build: Path) -> None:
+    for count, least in zip(COUNTS, (2, 3, 3)):
+        race(build, "lookup", "Lookup of an interior pointer", count,
+             {"UMF": least, "UCX": 1, "tsearch": 1})
+
+
+def readers(build: Path) -> None:
+    for count in COUNTS:
+        race(build, "readers", "Lookup while another thread does the same", count, {"UMF": 3})
+
+
+def churn(build: Path) -> None:
+    for count in COUNTS:
+        race(build, "churn", "Remove and insert", count, {"UMF": 1.4, "UCX": 3})
+
+
+def allocation(build: Path) -> None:
+    for title, variables, most in (("default stacks", {}, 1 / 4),
+                                   ("no stacks", {"FAULTLINE_STACK_DEPTH": "0"}, 1 / 8)):
+        for frames in ("8", "16", "24"):
+            samples = measure(build, "overhead", "time", frames, **variables)["time"]
+            added = [ours - bare for ours, bare in zip(samples["faultline"], samples["bare"])]
+            show(f"One allocation or free, {frames} frames deep, {title}", "ns", samples)
+            note("added / backtrace", paired(added, samples["backtrace"]).against(most=most))
+
+
+def start(build: Path) -> None:
+    program = shutil.which("true")
+    variants = {"empty library": environment(preload(build, EMPTY)),
+                "faultline": environment(preload(build))}
+    samples: Samples = {name: [] for name in variants}
+    for number in range(2000):
+        for name in in_turn(list(variants), number):
+            began = time.perf_counter()
+            if os.waitpid(os.posix_spawn(program, [program], variants[name]), 0)[1]:
+                raise Failure(f"{program} failed with {name}")
+            samples[name].append((time.perf_counter() - began) * 1e6)
+    show(f"Start and exit of {program}", "us", samples)
+    note("faultline / empty library",
+         paired(samples["faultline"], samples["empty library"]).against(most=1.05))
+
+
+def sizes(build: Path, mode: str, count: str) -> Dict[int, Tuple[float, float]]:
+    return {int(row): (samples["heap"][0], samples["record"][0])
+            for row, samples in measure(build, "overhead", mode, count).items()}
+
+
+def memory(build: Path) -> None:
+    print("\nBytes for each live range")
+    for wanted in ("1e4", "1e5", "1e6", "1e7"):
+        for count, (heap, record) in sizes(build, "live", wanted).items():
+            note(f"{wanted} ranges", f"{heap / count:.0f} heap + {record / count:.0f} record, "
+                 f"target at most 256: {'met' if heap + record <= 256 * count else 'MISSED'}")
+
+
+def endurance(build: Path) -> None:
+    print("\nKiB in all, with 1e3 live ranges that keep moving to new addresses")
+    rows = sizes(build, "operations", "1e8")
+    for count, (heap, record) in rows.items():
+        note(f"after {count:,} calls", f"{heap / 1024:.0f} heap + {record / 1024:.0f} record")
+    growth = sum(rows[max(rows)]) / sum(rows[min(rows)])
+    note("last / first", f"{growth:.3f}, target flat: {'met' if growth < 1.01 else 'MISSED'}")
+
+
+BENCHMARKS = {"lookup": lookup, "readers": readers, "churn": churn, "allocation": allocation,
+              "start": start, "memory": memory, "endurance": endurance}
