@@ -180,6 +180,16 @@ static const char *symbol_at(struct fl_binary *binary, uint64_t address)
     return name && offset < symbol.st_size ? name : NULL;
 }
 
+/* A build outside its source tree gives paths like build/../src/a.c. */
+static char *without_detour(char *path)
+{
+    char *direct = path && *path == '/' && strstr(path, "/../") ? realpath(path, NULL) : NULL;
+
+    if (direct)
+        free(path);
+    return direct ? direct : path;
+}
+
 /* `where` lends its strings, and its file may be relative to the compiler's folder. */
 static struct fl_location copy_location(struct fl_location where, const char *folder)
 {
@@ -193,6 +203,7 @@ static struct fl_location copy_location(struct fl_location where, const char *fo
         copy.file = fl_format("%s/%s", folder, where.file);
     else if (where.file)
         copy.file = fl_format("%s", where.file);
+    copy.file = without_detour((char *)copy.file);
     return copy;
 }
 

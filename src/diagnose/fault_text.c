@@ -189,6 +189,16 @@ static void add_other(const struct report *report, const char *label, const stru
     fl_text_add(report->text, "\n");
 }
 
+/* An index of 32 bits, into elements of 16 bytes, reaches this far. */
+static bool is_worth_naming(const struct fl_range *neighbour, uint64_t address)
+{
+    const uint64_t reach = 64 * FL_GIB;
+
+    return neighbour->serial &&
+           (address < neighbour->base ? neighbour->base - address <= reach
+                                      : address - neighbour->base <= neighbour->size + reach);
+}
+
 static void add_runners_up(const struct report *report)
 {
     const struct fl_diagnosis *diagnosis = report->diagnosis;
@@ -208,8 +218,9 @@ static void add_runners_up(const struct report *report)
                     earlier->total - earlier->count);
     if (diagnosis->reservation.serial && diagnosis->reservation.serial != diagnosis->range.serial)
         add_other(report, "inside", &diagnosis->reservation);
-    if (diagnosis->neighbour.serial && (diagnosis->verdict == FL_VERDICT_UNTRACKED ||
-                                        diagnosis->verdict == FL_VERDICT_NOT_MAPPED)) {
+    if (is_worth_naming(&diagnosis->neighbour, diagnosis->fault.address) &&
+        (diagnosis->verdict == FL_VERDICT_UNTRACKED ||
+         diagnosis->verdict == FL_VERDICT_NOT_MAPPED)) {
         fl_text_add(text, "  nearest live range: it is ");
         add_position(report, &diagnosis->neighbour);
         fl_text_add(text, "\n");
