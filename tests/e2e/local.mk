@@ -20,6 +20,7 @@ scenarios = \
 	tests/e2e/programs/endings.c \
 	tests/e2e/programs/faults.c \
 	tests/e2e/programs/frees.c \
+	tests/e2e/programs/guarded.c \
 	tests/e2e/programs/mappings.c \
 	tests/e2e/programs/scenario.c tests/e2e/programs/scenario.h
 scenario_cflags = $(AM_CFLAGS) -D_GNU_SOURCE -g -fvisibility=hidden
@@ -35,6 +36,7 @@ if HAVE_ZE
 scenario_libs += $(ZE_LIBS)
 scenarios += \
 	tests/e2e/programs/on-ze.c tests/e2e/programs/on-ze.h \
+	tests/e2e/programs/ze-guarded.c \
 	tests/e2e/programs/ze-memory.c \
 	tests/e2e/programs/ze-residency.c
 if HAVE_CUDA
@@ -65,6 +67,7 @@ layer_tests = \
 	tests/e2e/test_double_map.py \
 	tests/e2e/test_faults.py \
 	tests/e2e/test_findings.py \
+	tests/e2e/test_guard.py \
 	tests/e2e/test_log.py \
 	tests/e2e/test_record.py \
 	tests/e2e/test_residency.py \

@@ -30,11 +30,19 @@ static struct {
     bool incomplete;
 } queues FL_PER_PROCESS;
 
+static uint64_t page_size_for(const struct fl_guarded *block, uint64_t size)
+{
+    size_t page;
+
+    return FL_ZE(page_size, block->context, block->device, size, &page) ? 0 : page;
+}
+
+/* Pages grow with the size, and the guards may take the reservation up to the next one. */
 static uint64_t granule(const struct fl_guarded *block)
 {
-    size_t size;
+    uint64_t page = page_size_for(block, block->layout.size);
 
-    return FL_ZE(page_size, block->context, block->device, block->layout.size, &size) ? 0 : size;
+    return page ? page_size_for(block, fl_round_up(block->layout.size, page) + 2 * page) : 0;
 }
 
 static int reserve(const struct fl_guarded *block, uint64_t size, uint64_t *base)
