@@ -3,6 +3,8 @@
 A line of a scenario that a stack must name ends in a comment, such as /* frees */.
 """
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import harness
@@ -43,6 +45,14 @@ class Case(harness.Case):
 
     def play_bare(self, scenario, **variables):
         return self.bare(*self.command(scenario), **variables)
+
+    def with_mount(self, *arguments):
+        """The start of a command that has a mount which no other process sees."""
+        start = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                 f'mount {shlex.join(map(str, arguments))} && exec "$@"', "sh"]
+        if not shutil.which("unshare") or self.bare(*start, "true").status:
+            self.skipTest("cannot mount in a user namespace")
+        return start
 
     def assertPasses(self, scenario, **variables):
         """The scenario's own checks hold, and the layer finds nothing wrong."""

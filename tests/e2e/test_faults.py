@@ -78,6 +78,20 @@ class Faults:
         self.assertEqual(names(fault["unfinished"]), [self.writer])
         self.assertEqual(fault["launched_since"], [])
 
+    def test_work_that_was_waited_for_is_not_called_unfinished(self):
+        self.assertEqual(self.check("unmap_after_a_wait", "use-after-unmap")["unfinished"], [])
+
+    def test_threads_that_meet_one_fault_leave_one_whole_report(self):
+        run = self.play("wait_in_many_threads", SIM_ZE_FAULT="lost")
+        self.assertStatus(run, 3)
+        self.only(run.events("fault"), "report")
+
+    @harness.needs_cuda
+    @harness.needs_ze
+    def test_the_other_platforms_pointer_is_no_access(self):
+        fault = self.check_live("read_the_others_memory", "no-access")
+        self.assertNotEqual(fault["range"]["platform"], self.platform)
+
     def test_not_mapped_names_the_map_that_failed(self):
         fault = self.check_live("read_after_a_failed_map", "not-mapped")
         self.assertEqual([failed["call"] for failed in fault["failed_calls"]], [self.mapper])
@@ -140,6 +154,16 @@ class Cuda(Faults, OnCuda):
 
     def test_a_fault_that_nobody_waits_for_is_reported_at_exit(self):
         self.fault(self.play("cuda_meet_a_fault_in nothing"), "null-pointer")
+        self.fault(self.play("cuda_wait_for_the_wrong_device"), "null-pointer")
+
+    def test_an_error_that_outlives_a_reset_is_old_and_another_devices_is_new(self):
+        faults = self.play("cuda_fault_on_both_devices").events("fault")
+        self.assertEqual([(fault["device"], fault["verdict"]) for fault in faults],
+                         [(0, "null-pointer"), (1, "not-mapped")])
+
+    def test_a_wait_covers_only_its_own_stream(self):
+        fault = self.check("cuda_wait_for_the_wrong_stream", "use-after-unmap")
+        self.assertEqual(names(fault["unfinished"]), [self.writer])
 
     def test_a_peer_without_access_learns_which_devices_have_it(self):
         fault = self.check_live("cuda_write_from_a_peer", "no-access")
@@ -218,6 +242,18 @@ class Ze(Faults, OnZe):
                 self.assertEqual(fault["call"], "zeCommandQueueSynchronize")
                 self.assertLife(self.only(fault["earlier"]))
                 self.assertLife(self.explained(run))
+
+    def test_a_wait_for_an_event_can_meet_the_lost_device(self):
+        run = self.play("ze_wait_for_an_event", SIM_ZE_FAULT="lost")
+        self.assertEqual(numbers(run)["result"], DEVICE_LOST)
+        self.assertEqual(self.fault(run, "no-address")["call"], "zeEventHostSynchronize")
+
+    def test_a_kernel_log_that_can_be_read_gives_a_lost_device_its_address(self):
+        log = self.folder / "kmsg"
+        log.touch()
+        command = self.with_mount("--bind", log, "/dev/kmsg") + self.command("read_freed")
+        run = self.layered(*command, SIM_ZE_FAULT="lost", SIM_ZE_KERNEL_LOG=log)
+        self.assertLife(self.fault(run, "use-after-free"))
 
     def test_an_unknown_error_from_a_later_submission_is_reported(self):
         run = self.play("read_freed", SIM_ZE_FAULT="unknown")

@@ -1,7 +1,6 @@
 """The record is complete however the process ends, and harms nobody whatever the disk does."""
 import os
 import resource
-import shutil
 import signal
 import socket
 import stat
@@ -180,10 +179,7 @@ class Safety(Case):
         disk = self.folder / "disk"
         disk.mkdir()
         for size in "4k", "1m":
-            mount = ["unshare", "--map-root-user", "--mount", "sh", "-c",
-                     f'mount -t tmpfs -o size={size} none "$0" && exec "$@"', disk]
-            if not shutil.which("unshare") or self.bare(*mount, "true").status:
-                self.skipTest("a small disk needs a user namespace")
+            mount = self.with_mount("-t", "tmpfs", "-o", f"size={size}", "none", disk)
             self.assertCarriesOn(self.layered(*mount, *self.command("grow"), FAULTLINE_DIR=disk))
 
 

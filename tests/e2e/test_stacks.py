@@ -47,6 +47,12 @@ class Native(Case):
         self.assertRegex("\n".join(str(frame["function"]) for frame in fault["freed_at"]),
                          r"(?m)^model::Cache<float>::evict\b")
 
+    def test_a_frameworks_frames_are_folded_and_its_cache_is_mentioned(self):
+        framework = shutil.copy(UNLINKED, self.folder / "libc10_cuda.so")
+        text = self.preloaded(LOAD, "local", framework, self.vendor, "read_freed").stderr
+        self.assertRegex(text, r"freed by \w+ at\n +\.\.\. \d+ frames? in libc10_cuda.*\n +main ")
+        self.assertIn("PYTORCH_NO_CUDA_MEMORY_CACHING=1", text)
+
     def explain_with_another_binary(self, scenario, key):
         program = shutil.copy(SCENARIO, self.folder)
         run = self.layered(program, self.vendor, scenario)

@@ -82,3 +82,8 @@ SCENARIO(free_on_the_wrong_platform)
     OK(FAULTLINE(free)(block));
     EXPECT(other->calls(other->freer), 1);
 }
+
+SCENARIO(read_the_others_memory)
+{
+    touch(open_the_other()->allocate(MIB), false); /* allocates */
+}

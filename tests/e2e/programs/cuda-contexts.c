@@ -103,3 +103,31 @@ SCENARIO(cuda_meet_a_fault_in)
     else if (strcmp(argument, "cuMemFree") == 0)
         SAY("result", cuda.free(other));
 }
+
+SCENARIO(cuda_fault_on_both_devices)
+{
+    touch(NULL, false);
+    OK(CU(cuDevicePrimaryCtxReset, 0));
+    EXPECT(CU(cuDevicePrimaryCtxRetain, &cuda_context, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
+    cuda_use_device(1);
+    touch(cuda.reserve(GRANULE), false);
+}
+
+SCENARIO(cuda_wait_for_the_wrong_device)
+{
+    start_touching(NULL, false);
+    cuda_use_device(1);
+    OK(cuda.wait());
+}
+
+SCENARIO(cuda_wait_for_the_wrong_stream)
+{
+    CUstream busy = cuda_new_stream(), idle = cuda_new_stream();
+    char *base = map_new(cuda.reserve(GRANULE), GRANULE);
+
+    OK(cuda_launch_on(busy, base, true));
+    OK(cuda_launch_on(idle, base, false));
+    OK(CU(cuStreamSynchronize, idle));
+    OK(cuda.unmap(base, GRANULE));
+    touch(base, false);
+}

@@ -1,6 +1,8 @@
 /* Faults that either platform can have. */
 #include "scenario.h"
 
+#include <pthread.h>
+
 static char *block;
 
 /* The three steps of a use-after-free, for callers in other languages. */
@@ -144,4 +146,34 @@ SCENARIO(read_host_memory)
         touch(block, false);
     else
         touch(strcmp(argument, "stack") == 0 ? &on_the_stack : &in_the_file, false);
+}
+
+SCENARIO(unmap_after_a_wait)
+{
+    char *base = map_new(gpu->reserve(GRANULE), GRANULE);
+
+    OK(gpu->launch(base, true));
+    OK(gpu->wait());
+    OK(gpu->unmap(base, GRANULE));
+    touch(base, false);
+}
+
+static void *wait_and_give_up(void *unused)
+{
+    if (gpu->enter)
+        gpu->enter();
+    if (gpu->wait())
+        _Exit(3);
+    return unused;
+}
+
+SCENARIO(wait_in_many_threads)
+{
+    pthread_t threads[8];
+
+    start_touching(NULL, false);
+    for (int i = 0; i < 8; i++)
+        OK(pthread_create(&threads[i], NULL, wait_and_give_up, NULL));
+    for (int i = 0; i < 8; i++)
+        OK(pthread_join(threads[i], NULL));
 }

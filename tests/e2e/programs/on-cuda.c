@@ -42,6 +42,11 @@ static void cuda_open(void)
     cuda_context = cuda_use_device(0);
 }
 
+static void cuda_enter(void)
+{
+    OK(CU(cuCtxSetCurrent, cuda_context));
+}
+
 CUstream cuda_new_stream(void)
 {
     CUstream stream;
@@ -159,6 +164,7 @@ const struct gpu cuda = {
     .name = "cuda",
     .platform = FAULTLINE_PLATFORM_CUDA,
     .open = cuda_open,
+    .enter = cuda_enter,
     .allocate = cuda_allocate,
     .free = cuda_free,
     .reserve = cuda_reserve,

@@ -27,6 +27,7 @@ struct gpu {
     const char *name;
     enum faultline_platform platform;
     void (*open)(void);
+    void (*enter)(void); /* in a new thread, or NULL */
     char *(*allocate)(size_t size);
     int (*free)(void *base);
     char *(*reserve)(size_t size);

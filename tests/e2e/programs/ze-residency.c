@@ -169,3 +169,18 @@ SCENARIO(ze_fault_on_an_immediate_list)
     OK(ze_append_kernel(list, "write_words", block));
     OK(ZE(zeCommandListDestroy, list));
 }
+
+SCENARIO(ze_wait_for_an_event)
+{
+    ze_event_pool_desc_t pool_desc = {.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, .count = 1};
+    ze_event_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC};
+    ze_command_list_handle_t list = ze_new_immediate_list(ze_devices[0]);
+    ze_event_pool_handle_t pool;
+    ze_event_handle_t event;
+
+    OK(ZE(zeEventPoolCreate, ze_context, &pool_desc, 0, NULL, &pool));
+    OK(ZE(zeEventCreate, pool, &desc, &event));
+    OK(ze_append_kernel(list, "read_words", NULL));
+    OK(ZE(zeCommandListAppendSignalEvent, list, event));
+    SAY("result", ZE(zeEventHostSynchronize, event, UINT64_MAX));
+}
