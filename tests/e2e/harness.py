@@ -6,6 +6,7 @@ A test file subclasses Case and ends with harness.main(). To run one by hand:
 import contextlib
 import json
 import os
+import resource
 import shlex
 import signal
 import subprocess
@@ -209,6 +210,7 @@ class Case(unittest.TestCase):
 
 def main():
     """Exits with 77, Automake's status for a skip, if every test was skipped."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # many programs are meant to abort
     result = unittest.main(exit=False, verbosity=2).result
     skipped = [test for test, _ in result.skipped if type(test).__name__ != "_SubTest"]
     if not result.wasSuccessful():

@@ -27,7 +27,6 @@ SCENARIO(collide)
     SAY("overlaps", block >= START && block < START + offers * GRANULE);
     SAY("allocations", gpu->calls(gpu->allocator));
     SAY("frees", gpu->calls(gpu->freer));
-    SAY("owner", query(block).platform);
 
     OK(gpu->free(block));
     EXPECT(query(START).platform, other->platform);
