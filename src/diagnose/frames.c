@@ -103,14 +103,31 @@ const char *fl_kernel_name(const struct fl_source *source, fl_ref name)
     return mangled;
 }
 
-void fl_stack_visit(const struct fl_source *source, fl_ref stack,
-                    bool (*visit)(const struct fl_place *place, void *data), void *data)
+static const char *module_of(const struct fl_record *record, const struct fl_frame *frame)
+{
+    const struct fl_module *module = fl_record_at(record, frame->where, sizeof *module);
+
+    return module ? fl_record_string(record, module->path) : NULL;
+}
+
+static bool is_in_runtime_module(const struct fl_record *record, const struct fl_frame *frame)
+{
+    return frame->type != FL_FRAME_PYTHON &&
+           is_runtime(&(struct fl_place){.module = module_of(record, frame)});
+}
+
+/* `trim` leaves out the outermost runtime frames: libc's alone can take 0.1 s to name. */
+static void visit_frames(const struct fl_source *source, fl_ref stack, bool trim,
+                         bool (*visit)(const struct fl_place *place, void *data), void *data)
 {
     const struct fl_record *record = source->record;
     size_t depth;
     const struct fl_frame *frames = fl_record_block(record, stack, sizeof *frames, &depth);
 
-    for (size_t i = 0; i < fl_min(depth, FL_MAX_FRAMES); i++) {
+    depth = fl_min(depth, FL_MAX_FRAMES);
+    while (trim && depth && is_in_runtime_module(record, &frames[depth - 1]))
+        depth--;
+    for (size_t i = 0; i < depth; i++) {
         struct fl_location locations[FL_MAX_INLINED] = {{0}};
         struct fl_place place = {.python = frames[i].type == FL_FRAME_PYTHON};
         size_t count = 1;
@@ -120,9 +137,7 @@ void fl_stack_visit(const struct fl_source *source, fl_ref stack,
                                                 fl_record_string(record, frames[i].where),
                                                 (uint32_t)frames[i].offset};
         } else {
-            const struct fl_module *module = fl_record_at(record, frames[i].where, sizeof *module);
-
-            place.module = module ? fl_record_string(record, module->path) : NULL;
+            place.module = module_of(record, &frames[i]);
             place.offset = frames[i].offset;
             count = fl_max(1, locate(source, &frames[i], locations));
         }
@@ -133,6 +148,12 @@ void fl_stack_visit(const struct fl_source *source, fl_ref stack,
                 return;
         }
     }
+}
+
+void fl_stack_visit(const struct fl_source *source, fl_ref stack,
+                    bool (*visit)(const struct fl_place *place, void *data), void *data)
+{
+    visit_frames(source, stack, false, visit, data);
 }
 
 struct call_site {
@@ -230,7 +251,7 @@ void fl_stack_text(struct fl_text *text, const struct fl_source *source, fl_ref 
      * frames outside the user's outermost are left folded, and so never printed.
      */
     printer.fold = !source->all_frames && !site.runtime;
-    fl_stack_visit(source, stack, print_place, &printer);
+    visit_frames(source, stack, printer.fold, print_place, &printer);
 }
 
 static bool add_place_json(const struct fl_place *place, void *data)
