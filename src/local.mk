@@ -42,6 +42,7 @@ libcore_la_SOURCES = \
 	src/guard/driver.h \
 	src/guard/guard.c src/guard/guard.h \
 	src/guard/slack.c src/guard/slack.h \
+	src/guard/stock.c src/guard/stock.h \
 	src/record/file.c src/record/file.h \
 	src/record/folder.c src/record/folder.h \
 	src/record/slots.c src/record/slots.h \

@@ -5,7 +5,7 @@
 #define FL_GUARD_GUARD_H
 
 #include "base/process.h"
-#include "guard/driver.h"
+#include "guard/stock.h"
 #include "track/release.h"
 
 static inline bool fl_guard_is_on(void)
@@ -40,17 +40,7 @@ bool fl_guard_find(uint64_t address, struct fl_range *range);
 /* Logs guard-ipc if the address is in a guarded block, and returns whether it is. */
 bool fl_guard_note_export(struct fl_op *op, uint64_t address, int result);
 
-/* Calls `visit` for each mapped block of a context, with guard mode's lock held. */
-void fl_guard_each(const void *context, void (*visit)(const struct fl_guarded *block, void *data),
-                   void *data);
-
-/* Gives back the memory that is kept for later blocks. Returns whether there was any. */
-bool fl_guard_trim(void);
-
 /* Releases a context's blocks, once its work is over. With `for_good`, also its quarantine. */
 void fl_guard_context_ends(struct fl_op *op, const void *context, bool for_good);
-
-/* For a driver that was unloaded: forgets its blocks without a call. */
-void fl_guard_forget(const struct fl_guard_driver *driver);
 
 #endif

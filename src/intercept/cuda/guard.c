@@ -314,7 +314,7 @@ void fl_cuda_peer_access(CUcontext context, bool granted)
     pthread_mutex_unlock(&owners.lock);
     if (granted)
         access.flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    fl_guard_each(context, update_access, &access);
+    fl_stock_each(context, update_access, &access);
 }
 
 /* With NULL, the driver is gone, and every context with it. */
@@ -325,7 +325,7 @@ void fl_cuda_guard_context_gone(struct fl_op *op, CUcontext context)
     if (context)
         fl_guard_context_ends(op, context, false);
     else
-        fl_guard_forget(&driver);
+        fl_stock_forget(&driver);
     pthread_mutex_lock(&owners.lock);
     LL_FOREACH_SAFE(owners.first, owner, next)
     {

@@ -22,7 +22,7 @@ CUresult fl_cuda_alloc(struct fl_call *call, CUdeviceptr *pointer, size_t size)
         return CUDA_SUCCESS;
     do
         result = allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
-    while (result == CUDA_ERROR_OUT_OF_MEMORY && fl_guard_trim());
+    while (result == CUDA_ERROR_OUT_OF_MEMORY && fl_stock_trim());
     return result;
 }
 

@@ -242,6 +242,6 @@ void fl_ze_guard_context_ends(struct fl_op *op, ze_context_handle_t context)
     if (context)
         fl_guard_context_ends(op, context, true);
     else
-        fl_guard_forget(&driver);
+        fl_stock_forget(&driver);
     fl_ze_guard_queues_gone(context);
 }

@@ -78,7 +78,7 @@ ze_result_t fl_ze_alloc_device(struct fl_call *call, ze_context_handle_t context
         result =
             FL_FORWARD(call, zeMemAllocDevice, context, desc, size, alignment, device, pointer);
     while (try_again(call, &attempts, &result, pointer, desc, device) ||
-           (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY && fl_guard_trim()));
+           (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY && fl_stock_trim()));
     return result;
 }
 

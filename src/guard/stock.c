@@ -1,0 +1,268 @@
+#include "guard/stock.h"
+
+#include "base/process.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#define MAX_SPARES 256
+#define MAX_QUARANTINED 65536 /* each is a reservation that the driver must keep track of */
+
+/* Oldest first. */
+struct list {
+    struct fl_guarded *blocks;
+    size_t count;
+};
+
+static struct {
+    pthread_mutex_t lock; /* over the lists and sums; never held together with the tracker's */
+    struct list live;
+    struct list lingering;   /* freed, and still mapped for work that may be running */
+    struct list quarantined; /* only addresses */
+    struct list spare;       /* only physical memory, with the pattern of its last block's slack */
+    uint64_t extra;          /* device memory beyond what the program holds */
+    uint64_t quarantined_size;
+} stock FL_PER_PROCESS;
+
+typedef bool test(const struct fl_guarded *block, const void *data);
+
+static uint64_t reserved_size(const struct fl_block_layout *layout)
+{
+    return layout->mapped_size + 2 * layout->granule;
+}
+
+static void put(struct list *list, struct fl_guarded *block)
+{
+    pthread_mutex_lock(&stock.lock);
+    DL_APPEND(list->blocks, block);
+    list->count++;
+    stock.quarantined_size += list == &stock.quarantined ? reserved_size(&block->layout) : 0;
+    pthread_mutex_unlock(&stock.lock);
+}
+
+static void unlink_block(struct list *list, struct fl_guarded *block)
+{
+    DL_DELETE(list->blocks, block);
+    list->count--;
+    stock.quarantined_size -= list == &stock.quarantined ? reserved_size(&block->layout) : 0;
+}
+
+/* Takes out the oldest that passes a test, or with NULL the oldest. */
+static struct fl_guarded *take(struct list *list, test *wanted, const void *data)
+{
+    struct fl_guarded *block;
+
+    pthread_mutex_lock(&stock.lock);
+    for (block = list->blocks; block && wanted && !wanted(block, data);)
+        block = block->next;
+    if (block)
+        unlink_block(list, block);
+    pthread_mutex_unlock(&stock.lock);
+    return block;
+}
+
+static bool in_context(const struct fl_guarded *block, const void *context)
+{
+    return block->context == context;
+}
+
+static bool over_limit(const struct fl_guarded *block FL_UNUSED, const void *list)
+{
+    if (list == &stock.spare)
+        return stock.spare.count > MAX_SPARES || FL_LOAD(stock.extra) > fl_options()->guard_budget;
+    return stock.quarantined.count > MAX_QUARANTINED ||
+           stock.quarantined_size > fl_options()->guard_quarantine;
+}
+
+static void drop_spare(struct fl_guarded *spare)
+{
+    spare->driver->destroy(spare);
+    FL_ADD(stock.extra, -spare->layout.mapped_size);
+    free(spare);
+}
+
+static void drop_addresses(struct fl_guarded *block)
+{
+    block->driver->unreserve(block, block->layout.mapping - block->layout.granule,
+                             reserved_size(&block->layout));
+    free(block);
+}
+
+static bool drain(struct list *list, test *wanted, const void *data,
+                  void (*drop)(struct fl_guarded *block))
+{
+    struct fl_guarded *block;
+    bool any = false;
+
+    for (; (block = take(list, wanted, data)); any = true)
+        drop(block);
+    return any;
+}
+
+bool fl_stock_trim(void)
+{
+    return drain(&stock.spare, NULL, NULL, drop_spare);
+}
+
+void fl_stock_retire(struct fl_guarded *block, bool keep)
+{
+    struct fl_guarded *spare = keep ? malloc(sizeof *spare) : NULL;
+
+    block->driver->unmap(block);
+    if (spare) {
+        *spare = *block;
+        FL_ADD(stock.extra, block->layout.size);
+        put(&stock.spare, spare);
+    } else {
+        block->driver->destroy(block);
+        FL_ADD(stock.extra, block->layout.size - block->layout.mapped_size);
+    }
+    put(&stock.quarantined, block);
+    drain(&stock.spare, over_limit, &stock.spare, drop_spare);
+    drain(&stock.quarantined, over_limit, &stock.quarantined, drop_addresses);
+}
+
+static void retire_for_good(struct fl_guarded *block)
+{
+    fl_stock_retire(block, false);
+}
+
+static bool can_hold(const struct fl_guarded *spare, const void *data)
+{
+    const struct fl_guarded *block = data;
+
+    return spare->context == block->context && spare->device == block->device &&
+           spare->layout.mapped_size == block->layout.mapped_size;
+}
+
+static bool has_same_slack(const struct fl_guarded *spare, const void *data)
+{
+    const struct fl_block_layout *layout = &((const struct fl_guarded *)data)->layout;
+
+    return can_hold(spare, data) && spare->layout.size == layout->size &&
+           spare->layout.base - spare->layout.mapping == layout->base - layout->mapping;
+}
+
+/* Takes `size` from the budget, at the cost of spare memory if need be. */
+static bool charge(uint64_t size)
+{
+    struct fl_guarded *spare;
+
+    FL_ADD(stock.extra, size);
+    while (FL_LOAD(stock.extra) > fl_options()->guard_budget &&
+           (spare = take(&stock.spare, NULL, NULL)))
+        drop_spare(spare);
+    if (FL_LOAD(stock.extra) <= fl_options()->guard_budget)
+        return true;
+    FL_ADD(stock.extra, -size);
+    return false;
+}
+
+static bool get_memory(struct fl_guarded *block, bool *patterned)
+{
+    uint64_t slack = block->layout.mapped_size - block->layout.size;
+    struct fl_guarded *spare = take(&stock.spare, has_same_slack, block);
+
+    *patterned = spare;
+    spare = spare ? spare : take(&stock.spare, can_hold, block);
+    if (spare) {
+        block->physical = spare->physical;
+        FL_ADD(stock.extra, -block->layout.size);
+        free(spare);
+        return true;
+    }
+    if (!charge(slack))
+        return false;
+    if (block->driver->create(block) == 0)
+        return true;
+    FL_ADD(stock.extra, -slack);
+    return false;
+}
+
+static bool get_addresses(struct fl_guarded *block)
+{
+    struct fl_block_layout *layout = &block->layout;
+    uint64_t start;
+
+    if (block->driver->reserve(block, reserved_size(layout), &start) != 0) {
+        /* Perhaps the quarantine has them all, and the ordinary allocation will need some too. */
+        drain(&stock.quarantined, NULL, NULL, drop_addresses);
+        return false;
+    }
+    layout->mapping = start + layout->granule;
+    layout->base += layout->mapping;
+    return true;
+}
+
+void fl_stock_each(const void *context, void (*visit)(const struct fl_guarded *block, void *data),
+                   void *data)
+{
+    pthread_mutex_lock(&stock.lock);
+    for (const struct fl_guarded *block = stock.live.blocks; block; block = block->next)
+        if (in_context(block, context))
+            visit(block, data);
+    pthread_mutex_unlock(&stock.lock);
+}
+
+static bool of_driver(const struct fl_guarded *block, const void *driver)
+{
+    return block->driver == driver;
+}
+
+void fl_stock_forget(const struct fl_guard_driver *driver)
+{
+    struct list *lists[] = {&stock.live, &stock.lingering, &stock.spare, &stock.quarantined};
+
+    for (size_t i = 0; i < FL_COUNT(lists); i++) {
+        for (struct fl_guarded *block; (block = take(lists[i], of_driver, driver)); free(block))
+            if (lists[i] != &stock.quarantined)
+                FL_ADD(stock.extra, (lists[i] == &stock.spare ? 0 : block->layout.size) -
+                                        block->layout.mapped_size);
+    }
+}
+
+bool fl_stock_provide(struct fl_guarded *block, bool *patterned)
+{
+    if (!get_memory(block, patterned)) {
+        free(block);
+        return false;
+    }
+    if (!get_addresses(block)) {
+        FL_ADD(stock.extra, block->layout.size);
+        drop_spare(block);
+        return false;
+    }
+    put(&stock.live, block);
+    return true;
+}
+
+void fl_stock_withdraw(struct fl_guarded *block)
+{
+    pthread_mutex_lock(&stock.lock);
+    unlink_block(&stock.live, block);
+    pthread_mutex_unlock(&stock.lock);
+}
+
+struct fl_guarded *fl_stock_withdraw_any(const void *context)
+{
+    return take(&stock.live, in_context, context);
+}
+
+void fl_stock_linger(struct fl_guarded *block)
+{
+    put(&stock.lingering, block);
+}
+
+struct fl_guarded *fl_stock_lingerer(const void *context)
+{
+    return take(&stock.lingering, in_context, context);
+}
+
+void fl_stock_clear(const void *context, bool with_quarantine)
+{
+    drain(&stock.lingering, in_context, context, retire_for_good);
+    drain(&stock.spare, in_context, context, drop_spare);
+    if (with_quarantine)
+        drain(&stock.quarantined, in_context, context, drop_addresses);
+}
