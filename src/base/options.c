@@ -276,8 +276,8 @@ static void explain_unknown(struct fl_text *why, const char *name, size_t length
 
 static void explain_bad(struct fl_text *why, const struct fl_option *option, const char *value)
 {
-    fl_text_add(why, "ignoring " FL_OPTION_PREFIX "%s=%.64s%s: it takes ", option->name, value,
-                strlen(value) > 64 ? "..." : "");
+    fl_text_add(why, "ignoring " FL_OPTION_PREFIX "%s=%.*s%s: it takes ", option->name,
+                fl_utf8_fit(value, 64), value, strlen(value) > 64 ? "..." : "");
     fl_option_describe(why, option);
     if (*option->fallback)
         fl_text_add(why, "; using %s", option->fallback);

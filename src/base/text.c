@@ -49,6 +49,15 @@ size_t fl_utf8_decode(const char *bytes, size_t size, uint32_t *character)
     return length;
 }
 
+int fl_utf8_fit(const char *string, size_t limit)
+{
+    size_t length = strnlen(string, limit);
+
+    while (length > 0 && limit - length < 3 && (string[length] & 0xc0) == 0x80)
+        length--;
+    return (int)length;
+}
+
 bool fl_is_control(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||

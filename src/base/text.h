@@ -33,6 +33,9 @@ size_t fl_utf8_decode(const char *bytes, size_t size, uint32_t *character);
 /* True for characters that move the cursor, start an escape or reorder a line. */
 bool fl_is_control(uint32_t character);
 
+/* How many bytes of a string to print, up to `limit`, so that no character is cut in two. */
+int fl_utf8_fit(const char *string, size_t limit);
+
 /* A few words by value, for use inside one call: printf("%s", fl_bytes(size).s). */
 struct fl_words {
     char s[48];

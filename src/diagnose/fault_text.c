@@ -241,7 +241,8 @@ static void add_work(const struct report *report, const struct fl_work *work)
         fl_text_add(report->text, "a %s (%s)", fl_work_name(work->type),
                     fl_record_name(report->source->record, work->call));
     if (name)
-        fl_text_add(report->text, "kernel %.100s%s", name, strlen(name) > 100 ? "..." : "");
+        fl_text_add(report->text, "kernel %.*s%s", fl_utf8_fit(name, 100), name,
+                    strlen(name) > 100 ? "..." : "");
 }
 
 static void add_launches(const struct report *report, const char *label,

@@ -185,7 +185,8 @@ void fl_place_text(struct fl_text *text, const struct fl_place *place)
     const char *package = at->file && place->python ? in_package(at->file) : NULL;
 
     if (at->function)
-        fl_text_add(text, "%.160s%s (", at->function, strlen(at->function) > 160 ? "..." : "");
+        fl_text_add(text, "%.*s%s (", fl_utf8_fit(at->function, 160), at->function,
+                    strlen(at->function) > 160 ? "..." : "");
     if (at->file && at->line)
         fl_text_add(text, "%s:%u", package ? package : at->file, at->line);
     else if (at->file && place->python)

@@ -33,6 +33,13 @@ TEST(json_stays_valid_whatever_the_bytes)
                        "\"b\":[\"0xffffffffffffffff\",null]}");
 }
 
+TEST(a_long_name_is_cut_between_characters)
+{
+    assert_int_equal(fl_utf8_fit("caf\xc3\xa9s", 4), 3);
+    assert_int_equal(fl_utf8_fit("caf\xc3\xa9s", 5), 5);
+    assert_int_equal(fl_utf8_fit("caf", 9), 3);
+}
+
 TEST(sizes_and_times_read_as_people_write_them)
 {
     assert_string_equal(fl_bytes(1).s, "1 byte");
@@ -101,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_cannot_forge_a_line_or_steer_a_terminal),
         cmocka_unit_test(json_stays_valid_whatever_the_bytes),
+        cmocka_unit_test(a_long_name_is_cut_between_characters),
         cmocka_unit_test(sizes_and_times_read_as_people_write_them),
         cmocka_unit_test(values_ignore_case_and_blanks),
         cmocka_unit_test(a_bad_value_leaves_the_default),
