@@ -22,4 +22,4 @@ examples_cuda_use_after_free_SOURCES = examples/cuda-use-after-free.c examples/c
 examples_cuda_use_after_free_LDFLAGS = $(LINK_CUDA)
 examples_cuda_use_after_free_DEPENDENCIES = $(sim_cuda)
 endif
-EXTRA_DIST += examples/train.py
+EXTRA_DIST += examples/cuda-mpi.c examples/train.py
