@@ -25,7 +25,7 @@ struct plan {
 };
 
 /* The two children share our memory and our thread's variables, so they make bare system calls. */
-#define IN_CHILD __attribute__((no_sanitize("address", "thread")))
+#define IN_CHILD FL_UNSANITIZED
 
 IN_CHILD static int become_command(void *argument)
 {

@@ -14,6 +14,7 @@
 #define FL_EXPORT __attribute__((visibility("default")))
 #define FL_PRINTF(format, first) __attribute__((__format__(printf, format, first)))
 #define FL_UNUSED __attribute__((unused))
+#define FL_UNSANITIZED __attribute__((no_sanitize("address", "thread")))
 
 /* Relaxed access, for a word that other threads use and that orders nothing else. */
 #define FL_LOAD(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)

@@ -1,5 +1,5 @@
-/* The hooks on dlsym and dlclose. Allocators call dlsym while they start, so for a name that is not
- * a driver's it must not allocate, lock, or depend on a constructor.
+/* The hooks on dlsym and dlclose. Allocators and sanitizers call dlsym while they start, so for a
+ * name that is not a driver's it must not allocate, lock, be instrumented or need a constructor.
  */
 #include "base/process.h"
 #include "base/unwind.h"
@@ -20,7 +20,7 @@
 
 typedef void *dlsym_function(void *handle, const char *name);
 
-static dlsym_function *next_dlsym(void)
+FL_UNSANITIZED static dlsym_function *next_dlsym(void)
 {
     static dlsym_function *next;
     dlsym_function *found = FL_ACQUIRE(next);
@@ -35,7 +35,7 @@ static dlsym_function *next_dlsym(void)
     return found;
 }
 
-static struct fl_hook *find_hook(const char *name, const struct fl_vendor **owner)
+FL_UNSANITIZED static struct fl_hook *find_hook(const char *name, const struct fl_vendor **owner)
 {
     for (const struct fl_vendor *const *vendor = fl_vendors; *vendor; vendor++) {
         struct fl_hook *hooks = (*vendor)->hooks;
@@ -114,7 +114,7 @@ struct fl_dlsym_outcome {
 
 struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *caller);
 
-struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *caller)
+FL_UNSANITIZED struct fl_dlsym_outcome fl_dlsym(void *handle, const char *name, const void *caller)
 {
     int error = errno;
     struct fl_dlsym_outcome outcome = {.jump = next_dlsym()};

@@ -127,7 +127,7 @@ __attribute__((destructor)) static void finish_last(void)
 /* A shared AddressSanitizer refuses to start unless it comes first, which a preload prevents. */
 FL_EXPORT const char *__asan_default_options(void);
 
-const char *__asan_default_options(void)
+FL_UNSANITIZED const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }

@@ -1,5 +1,7 @@
 """CUDA calls that other preloads have broken."""
-from hostile import PROGRAMS, Case, calls, harness, main, needs_cuda, sizes, symbols
+import unittest
+
+from hostile import PROGRAMS, RUNTIME, Case, calls, harness, main, needs_cuda, sizes, symbols
 
 PROGRAM = PROGRAMS / "cuda-calls"
 
@@ -19,6 +21,7 @@ class CudaCalls(Case):
         self.assertEqual(self.only(calls(run, "cuMemAllocAsync"))["kind"], "graph")
         self.assertQuiet(run)
 
+    @unittest.skipIf(RUNTIME, "sanitizers refuse RTLD_DEEPBIND")
     def test_freeing_an_unknown_pointer_reaches_the_driver(self):
         run = self.same(PROGRAM, "unknown-free")
         self.assertEqual(sizes(run, "cuMemAlloc"), [1000])
