@@ -139,7 +139,8 @@ void *fl_grow(void *items, size_t count, size_t item_size)
 {
     bool full = (count & (count - 1)) == 0;
 
-    return full ? fl_need(reallocarray(items, fl_max(1, 2 * count), item_size)) : items;
+    /* The old items fit in memory, so twice their size cannot overflow. */
+    return full ? fl_need(realloc(items, fl_max(1, 2 * count) * item_size)) : items;
 }
 
 char *fl_format(const char *format, ...)

@@ -8,7 +8,7 @@ void work_append(struct work_list *list, const struct work *work)
 {
     if (list->count == list->capacity) {
         list->capacity = list->capacity ? 2 * list->capacity : 16;
-        list->items = reallocarray(list->items, list->capacity, sizeof *work);
+        list->items = realloc(list->items, list->capacity * sizeof *work);
         if (!list->items)
             abort();
     }
