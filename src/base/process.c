@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <gnu/libc-version.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -41,6 +42,11 @@ const struct fl_options *fl_options(void)
         FL_PUBLISH(ready, true);
     }
     return &options;
+}
+
+bool fl_glibc_is_before(const char *version)
+{
+    return strverscmp(gnu_get_libc_version(), version) < 0;
 }
 
 static int find_rank(void)

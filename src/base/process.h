@@ -35,6 +35,8 @@ bool fl_process_start(bool (*start)(void));
 /* Running, and not in a vfork child, which shares its parent's memory. Costs a system call. */
 bool fl_process_is_owner(void);
 
+bool fl_glibc_is_before(const char *version);
+
 /* Read from the environment at the first use, without a word about bad values. */
 const struct fl_options *fl_options(void);
 

@@ -1,6 +1,7 @@
 #include "base/spawn.h"
 
 #include "base/io.h"
+#include "base/process.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -69,6 +70,9 @@ static void run(struct plan *plan)
     sigset_t all, mask;
     int supervisor;
 
+    /* There, such a clone overwrites the thread's cached id, which breaks raise and abort. */
+    if (fl_glibc_is_before("2.25"))
+        return;
     /* The program's handlers must not run in a child, on memory that they share. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);

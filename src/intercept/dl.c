@@ -7,7 +7,6 @@
 #include "record/stacks.h"
 
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -89,8 +88,7 @@ static void *find_for(const void *caller, void *handle, const char *name)
  */
 static bool would_find_only_us(const void *caller, const char *name)
 {
-    return strverscmp(gnu_get_libc_version(), "2.36") < 0 &&
-           fl_images_precede(caller, fl_vendors) &&
+    return fl_glibc_is_before("2.36") && fl_images_precede(caller, fl_vendors) &&
            fl_images_symbol(caller, name) == fl_images_symbol(fl_vendors, name) &&
            !next_dlsym()(RTLD_NEXT, name);
 }

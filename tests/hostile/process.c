@@ -47,6 +47,8 @@ static void work(char **arguments)
     for (char **option = arguments + 1; *option; option++)
         printf("%s %#x\n", *option,
                strcmp(*option, "fault") ? gpu->release(block) : gpu->touch(block.base));
+    /* A report has not made the thread forget its id. This signal is ignored. */
+    REQUIRE(raise(SIGURG) == 0);
 }
 
 /* Enough neighbours to split a cell of the range map. */
@@ -77,10 +79,15 @@ static int leave_at_once(void *unused)
     exit(0);
 }
 
-static int become_true(void *unused)
+static pid_t start_true(void)
 {
-    execl("/bin/true", "true", NULL);
-    _exit(1);
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+
+    if (child == 0) {
+        execl("/bin/true", "true", NULL);
+        _exit(1);
+    }
+    return child;
 }
 
 static pid_t start_child(const char *how)
@@ -93,7 +100,7 @@ static pid_t start_child(const char *how)
     if (strcmp(how, "clone-and-exit") == 0)
         return clone(leave_at_once, top, SIGCHLD, NULL);
     if (strcmp(how, "vfork-and-exec") == 0)
-        return clone(become_true, top, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+        return start_true();
     pid_t child = fork();
     return child ? child : be_child(NULL);
 }
