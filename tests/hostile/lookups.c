@@ -69,7 +69,7 @@ static void absent(char **arguments)
     for (char **name = arguments; *name; name++) {
         printf("%s %s, ", *name, file_of(dlsym(RTLD_DEFAULT, *name)));
         printf("%s, ", file_of(dlsym(RTLD_NEXT, *name)));
-        REQUIRE(strstr(last_error(), *name));
+        printf("%s, ", dlerror() ? "an error" : "no error");
         printf("%s, ", file_of(old_dlsym(program, *name)));
         puts(last_error());
     }

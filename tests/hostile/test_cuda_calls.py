@@ -34,6 +34,7 @@ class CudaCalls(Case):
         self.assertEqual(sizes(run, "cuMemMap"), [2 << 20])
         self.assertQuiet(run)
 
+    @unittest.skipIf(RUNTIME, "a sanitizer's ioctl hides the simulated kernel driver")
     def test_calls_of_cuda_13_work_whichever_header_built_the_layer(self):
         run = self.same(PROGRAM, "newer-calls")
         self.assertEqual(run.said, {"device": "1", "synchronize": "700"})

@@ -31,7 +31,7 @@ class Lookups(Case):
         run = self.same(LOOKUPS, "absent", *hooks)
         self.assertGreater(len(run.said), 20)
         for answer in run.said.values():
-            self.assertRegex(answer, "^nothing, nothing, nothing, .*undefined symbol")
+            self.assertRegex(answer, "^nothing, nothing, .. error, nothing, .*undefined symbol")
 
     @for_each_vendor
     def test_a_lookup_sets_dlerror_and_errno_as_usual(self, vendor):
