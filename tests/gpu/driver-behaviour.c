@@ -327,6 +327,8 @@ static void a_mapping_does_not_pass_for_a_block(void)
     EXPECT(context, NULL);
     EXPECT(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, mapped),
            CUDA_ERROR_NOT_SUPPORTED);
+    CHECK(cuPointerGetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, mapped));
+    EXPECT(on, 0);
     EXPECT(cuIpcGetMemHandle(&handle, mapped), INVALID);
 }
 

@@ -34,17 +34,15 @@ void fl_cuda_correct_attributes(unsigned count, const CUpointer_attribute *attri
     }
 }
 
-/* Virtual memory refuses the setting, and always behaves as if it were on. */
+/* Virtual memory starts with this one on. It refuses the setting, and turns it off as it does. */
 CUresult fl_cuda_set_attribute(struct fl_call *call, const void *value,
                                CUpointer_attribute attribute, CUdeviceptr pointer)
 {
-    CUresult result = FL_FORWARD(call, cuPointerSetAttribute, value, attribute, pointer);
     struct fl_range range;
 
-    if (result == CUDA_ERROR_NOT_SUPPORTED && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS &&
-        fl_guard_find(pointer, &range))
+    if (value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && fl_guard_find(pointer, &range))
         return CUDA_SUCCESS;
-    return result;
+    return FL_FORWARD(call, cuPointerSetAttribute, value, attribute, pointer);
 }
 
 /* Libraries take a success here to mean that the program made the mapping itself. */

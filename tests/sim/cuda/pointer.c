@@ -141,8 +141,6 @@ CALL(cuPointerSetAttribute, 6000, INIT,
 
     if (!range || !value || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
         return CUDA_ERROR_INVALID_VALUE;
-    if (range->physical)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    range->sync_memops = *(const unsigned *)value;
-    return CUDA_SUCCESS;
+    range->sync_memops = !range->physical && *(const unsigned *)value;
+    return range->physical ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
 }
