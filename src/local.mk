@@ -25,7 +25,7 @@ libcommon_la_SOURCES = \
 # The parts of the layer that hook nothing, which the unit tests and benchmarks link too.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DFL_LIB_TO_BIN="\"`realpath -ms --relative-to='$(libdir)' '$(bindir)'`\""
+	-DFL_BINDIR_FROM_LIBDIR="\"`realpath -ms --relative-to='$(libdir)' '$(bindir)'`\""
 libcore_la_CFLAGS = $(SRC_CFLAGS)
 libcore_la_LIBADD = libcommon.la
 libcore_la_SOURCES = \

@@ -20,12 +20,13 @@ static void expand_path(struct fl_text *path, const char *pattern)
 {
     fl_anchor(path, pattern);
     for (const char *at = pattern; *at; at++) {
-        if (at[0] != '%' || !at[1] || !strchr("phr%", at[1]))
+        bool escaped = at[0] == '%' && at[1] && strchr("phr%", at[1]);
+
+        at += escaped;
+        if (!escaped || *at == '%')
             fl_text_raw(path, at, 1);
-        else if (*++at == 'h')
+        else if (*at == 'h')
             fl_text_add(path, "%s", fl_self.host);
-        else if (*at == '%')
-            fl_text_raw(path, at, 1);
         else
             fl_text_add(path, "%d", *at == 'p' ? fl_self.pid : fl_self.rank < 0 ? 0 : fl_self.rank);
     }

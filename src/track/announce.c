@@ -10,6 +10,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Relative to the library, so that a moved prefix works. Set by the build. */
+#ifndef FL_BINDIR_FROM_LIBDIR
+#define FL_BINDIR_FROM_LIBDIR "../bin"
+#endif
+
 #define TIME_LIMIT 10 /* seconds, for the command to name one report's frames */
 
 static struct {
@@ -21,7 +26,7 @@ static struct {
 void fl_announce_start(void)
 {
     /* Installed, wherever the prefix has moved to; or in the build tree. */
-    static const char *const places[] = {"/" FL_LIB_TO_BIN "/faultline", "/../faultline"};
+    static const char *const places[] = {"/" FL_BINDIR_FROM_LIBDIR "/faultline", "/../faultline"};
     struct fl_image self;
     char *path = fl_image_at(&helper, &self) ? realpath(self.path, NULL) : NULL;
 

@@ -13,11 +13,12 @@ static struct {
     pthread_cond_t changed;
     unsigned waiters;
     unsigned readers; /* threads that have ever read */
-    _Alignas(64) int writing;
-    struct {
-        _Alignas(64) int reading;
-    } stripes[STRIPES];
 } lock FL_PER_PROCESS;
+
+/* A cache line each. */
+static struct {
+    _Alignas(64) int raised;
+} writing FL_PER_PROCESS, stripes[STRIPES] FL_PER_PROCESS;
 
 static FL_PER_THREAD struct {
     int pid; /* a forked child's count of readers starts again */
@@ -28,10 +29,9 @@ static void exclude_readers(void)
 {
     if (!lock.readers)
         return;
-    __atomic_store_n(&lock.writing, 1, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&writing.raised, 1, __ATOMIC_SEQ_CST);
     for (size_t i = 0; i < fl_min(lock.readers, STRIPES); i++)
-        for (unsigned spins = 0; __atomic_load_n(&lock.stripes[i].reading, __ATOMIC_SEQ_CST);
-             spins++)
+        for (unsigned spins = 0; __atomic_load_n(&stripes[i].raised, __ATOMIC_SEQ_CST); spins++)
             if (spins > 1000)
                 sched_yield();
 }
@@ -44,7 +44,7 @@ void fl_track_lock(void)
 
 void fl_track_unlock(void)
 {
-    FL_PUBLISH(lock.writing, 0);
+    FL_PUBLISH(writing.raised, 0);
     pthread_mutex_unlock(&lock.mutex);
 }
 
@@ -53,7 +53,7 @@ void fl_track_wait(void)
     int cancel_state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    FL_PUBLISH(lock.writing, 0);
+    FL_PUBLISH(writing.raised, 0);
     lock.waiters++;
     pthread_cond_wait(&lock.changed, &lock.mutex);
     lock.waiters--;
@@ -70,7 +70,7 @@ void fl_track_wake(void)
 int *fl_track_read_lock(void)
 {
     if (reader.pid == fl_self.pid && !__atomic_exchange_n(reader.stripe, 1, __ATOMIC_SEQ_CST)) {
-        if (!__atomic_load_n(&lock.writing, __ATOMIC_SEQ_CST))
+        if (!__atomic_load_n(&writing.raised, __ATOMIC_SEQ_CST))
             return reader.stripe;
         FL_PUBLISH(*reader.stripe, 0);
     }
@@ -78,7 +78,7 @@ int *fl_track_read_lock(void)
     pthread_mutex_lock(&lock.mutex);
     if (reader.pid != fl_self.pid) {
         reader.pid = fl_self.pid;
-        reader.stripe = &lock.stripes[lock.readers++ % STRIPES].reading;
+        reader.stripe = &stripes[lock.readers++ % STRIPES].raised;
     }
     return NULL;
 }

@@ -35,7 +35,8 @@ FRAME void compare(void)
                    memcmp(ours, theirs + start, outcome.depth * sizeof *ours) == 0;
     outcome.fast = true;
     for (size_t i = 0; i < outcome.depth; i++)
-        outcome.fast &= fl_cfi_step(ours[i]).type != FL_STEP_ODD;
+        if (fl_cfi_step(ours[i]).type == FL_STEP_ODD)
+            outcome.fast = false;
 }
 
 FRAME void descend(uint64_t seed, int depth);
@@ -106,13 +107,13 @@ TEST(it_follows_libc_to_the_start_of_a_thread)
 
 static void compare_in_handler(int number)
 {
-    descend((uint64_t)number, 2); /* NOLINT(bugprone-signal-handler): raised by this thread */
+    descend((uint64_t)number, 2);
 }
 
 TEST(it_crosses_a_signal_frame)
 {
     outcome.same = false;
-    signal(SIGUSR1, compare_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = compare_in_handler}, NULL);
     raise(SIGUSR1);
     assert_true(outcome.same);
 }

@@ -220,16 +220,15 @@ void fl_ze_guard_queue_created(ze_context_handle_t context, void *queue, bool is
 /* Forgets the queues with a handle or in a context; with NULL, all. */
 void fl_ze_guard_queues_gone(const void *key)
 {
-    struct queue *queue, *next;
-
     pthread_mutex_lock(&queues.lock);
-    LL_FOREACH_SAFE(queues.first, queue, next)
-    {
-        if (key && queue->handle != key && queue->context != key)
+    for (struct queue **link = &queues.first, *queue; (queue = *link);) {
+        if (key && queue->handle != key && queue->context != key) {
+            link = &queue->next;
             continue;
+        }
         if (key && queue->role == OUR_LIST)
             FL_ZE(destroy_list, queue->handle);
-        LL_DELETE(queues.first, queue);
+        *link = queue->next;
         free(queue);
     }
     pthread_mutex_unlock(&queues.lock);
