@@ -50,7 +50,8 @@ def churn(build: Path) -> None:
 
 
 def allocation(build: Path) -> None:
-    for title, variables, most in (("default stacks", {}, 1 / 4),
+    defaults: Dict[str, str] = {}
+    for title, variables, most in (("default stacks", defaults, 1 / 4),
                                    ("no stacks", {"FAULTLINE_STACK_DEPTH": "0"}, 1 / 8)):
         for frames in ("8", "16", "24"):
             samples = measure(build, "overhead", "time", frames, **variables)["time"]
@@ -60,7 +61,7 @@ def allocation(build: Path) -> None:
 
 
 def start(build: Path) -> None:
-    program = shutil.which("true")
+    program = shutil.which("true") or "/bin/true"
     variants = {"empty library": environment(preload(build, EMPTY)),
                 "faultline": environment(preload(build))}
     samples: Samples = {name: [] for name in variants}

@@ -59,15 +59,17 @@ class Worker:
             [*variant.prefix, sys.executable, "-B", script], text=True, bufsize=1,
             env=environment({**variant.variables, "PYTHONHASHSEED": "0"}),
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.process.stdin and self.process.stdout
+        self.input, self.output = self.process.stdin, self.process.stdout
 
     def answer(self) -> str:
-        for line in self.process.stdout:
+        for line in self.output:
             if not line.startswith("====="):  # the sanitizer's own
                 return line
         raise Failure(f"a worker for {self.name!r} ended with {self.process.wait()}")
 
     def burst(self) -> None:
-        print(file=self.process.stdin)
+        print(file=self.input)
         self.steps.append(float(self.answer()))
 
 
@@ -93,14 +95,14 @@ def train(variants: Dict[str, Variant], seconds: float) -> Samples:
                    for _ in range(variant.workers)]
         for worker in workers:
             stack.enter_context(worker.process)
-            stack.callback(worker.process.stdin.close)
+            stack.callback(worker.input.close)
         check_ready(workers)
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             for worker in random.sample(workers, len(workers)):
                 worker.burst()
         for worker in workers:
-            worker.process.stdin.close()
+            worker.input.close()
     return {name: [statistics.median(worker.steps) for worker in workers if worker.name == name]
             for name in variants}
 
