@@ -18,7 +18,7 @@ as_root() {
 # Provided names count, since releases rename packages: libtcmalloc-minimal4t64, pkgconf.
 installed_debian() {
     dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' | sed -n 's/^installed //p' |
-        tr -s ', ' '\n'
+        tr ',\n' '  '
 }
 
 # install_debian PACKAGE...
@@ -30,7 +30,7 @@ install_debian() {
     installed=$(installed_debian)
     for package; do
         shift
-        echo "$installed" | grep -qxF "$package" || set -- "$@" "$package"
+        case " $installed " in *" $package "*) ;; *) set -- "$@" "$package" ;; esac
     done
     [ $# -gt 0 ] || return 0
     echo "Installing with apt-get: $*"
