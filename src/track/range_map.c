@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #define FANOUT_BITS 4
-#define LEAF_MAX 32 /* above 16, so that the deepest cells, of 16 bytes, never fill */
+#define LEAF_MAX 64 /* above 16, so that the deepest cells, of 16 bytes, never fill */
 
 struct entry {
     uint64_t first, last;
@@ -17,6 +17,7 @@ struct fl_cell {
     uint64_t key;      /* the cell's middle address, which no cell of any other level shares */
     uint16_t count;    /* of a leaf's entries, or of a split cell's children */
     uint16_t capacity; /* 0 once it is split */
+    int16_t marks[LEAF_MAX]; /* mark_of() each entry's last byte, and then INT16_MAX */
     struct entry entries[];
 };
 
@@ -57,21 +58,51 @@ static inline struct fl_cell *deepest_cell(const struct fl_range_map *map, uint6
     return cell;
 }
 
-/* The first entry that ends at or after an address. Counting has no branch to mispredict, and
- * fetches the cell's cache lines all at once.
- */
-static inline size_t position_of(const struct fl_cell *leaf, uint64_t address)
+/* Roughly where an address is in its cell. Signed, since that is what SSE2 compares. */
+static int16_t mark_of(unsigned level, uint64_t address)
 {
-    size_t position = 0;
+    return (int16_t)(address << (FANOUT_BITS * level) >> 49);
+}
 
-    for (size_t i = 0; i < leaf->count; i++)
-        position += leaf->entries[i].last < address;
+/* The first entry that ends at or after an address of the leaf. Counting marks takes a few vector
+ * instructions and no branch to mispredict; the second loop only settles ties.
+ */
+static inline size_t position_of(const struct fl_cell *leaf, unsigned level, uint64_t address)
+{
+    int16_t mark = mark_of(level, address);
+    uint16_t position = 0;
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < LEAF_MAX; i++)
+        position += leaf->marks[i] < mark;
+    while (position < leaf->count && leaf->entries[position].last < address)
+        position++;
     return position;
 }
 
-static inline uint32_t lowest_in(const struct fl_cell *leaf, uint64_t first, uint64_t last)
+static void put_entry(struct fl_cell *leaf, unsigned level, size_t at, struct entry entry)
 {
-    size_t at = position_of(leaf, first);
+    size_t after = leaf->count++ - at;
+
+    memmove(&leaf->entries[at + 1], &leaf->entries[at], after * sizeof *leaf->entries);
+    memmove(&leaf->marks[at + 1], &leaf->marks[at], after * sizeof *leaf->marks);
+    leaf->entries[at] = entry;
+    leaf->marks[at] = mark_of(level, fl_min(entry.last, leaf->key | mask_of(level)));
+}
+
+static void take_entry(struct fl_cell *leaf, size_t at)
+{
+    size_t after = --leaf->count - at;
+
+    memmove(&leaf->entries[at], &leaf->entries[at + 1], after * sizeof *leaf->entries);
+    memmove(&leaf->marks[at], &leaf->marks[at + 1], after * sizeof *leaf->marks);
+    leaf->marks[leaf->count] = INT16_MAX;
+}
+
+static inline uint32_t lowest_in(const struct fl_cell *leaf, unsigned level, uint64_t first,
+                                 uint64_t last)
+{
+    size_t at = position_of(leaf, level, first);
 
     return at < leaf->count && leaf->entries[at].first <= last ? leaf->entries[at].value : 0;
 }
@@ -81,7 +112,13 @@ uint32_t fl_range_map_find(const struct fl_range_map *map, uint64_t address)
     unsigned level;
     const struct fl_cell *cell = deepest_cell(map, address, &level);
 
-    return cell && cell->capacity ? lowest_in(cell, address, address) : 0;
+    if (!cell || !cell->capacity)
+        return 0;
+        /* The entries are then on their way while the marks are. */
+#pragma GCC unroll 5
+    for (size_t line = 0; line < 5; line++)
+        __builtin_prefetch((const char *)cell->entries + 32 + 64 * line);
+    return lowest_in(cell, level, address, address);
 }
 
 /* Leaves, and the gaps where a split cell has no child, tile the address space. */
@@ -111,7 +148,7 @@ uint32_t fl_range_map_lowest(const struct fl_range_map *map, uint64_t first, uin
 {
     for (;;) {
         struct tile tile = tile_at(map, first);
-        uint32_t value = tile.leaf ? lowest_in(tile.leaf, first, last) : 0;
+        uint32_t value = tile.leaf ? lowest_in(tile.leaf, tile.level, first, last) : 0;
 
         if (value || tile.last >= last)
             return value;
@@ -126,6 +163,8 @@ static struct fl_cell *add_cell(struct fl_range_map *map, uint64_t key, size_t c
     if (!cell)
         return NULL;
     *cell = (struct fl_cell){.key = key, .capacity = (uint16_t)capacity};
+    for (size_t i = 0; i < LEAF_MAX; i++)
+        cell->marks[i] = INT16_MAX;
     HASH_ADD(hh, map->cells, key, sizeof key, cell);
     if (!cell->hh.tbl) {
         free(cell);
@@ -157,16 +196,14 @@ static size_t roomy(size_t count)
 static bool add_child(struct fl_range_map *map, unsigned level, uint64_t address,
                       const struct fl_cell *parent, struct fl_cell **child)
 {
-    size_t from = position_of(parent, address), count = 0;
+    size_t from = position_of(parent, level - 1, address), count = 0;
 
     while (from + count < parent->count &&
            parent->entries[from + count].first <= (address | mask_of(level)))
         count++;
     *child = count ? add_cell(map, key_of(level, address), roomy(count)) : NULL;
-    if (*child) {
-        memcpy((*child)->entries, &parent->entries[from], count * sizeof *parent->entries);
-        (*child)->count = (uint16_t)count;
-    }
+    for (size_t i = 0; *child && i < count; i++)
+        put_entry(*child, level, i, parent->entries[from + i]);
     return *child || !count;
 }
 
@@ -201,6 +238,7 @@ static bool enlarge(struct fl_range_map *map, struct fl_cell *leaf)
     if (!larger)
         return false;
     memcpy(larger->entries, leaf->entries, leaf->count * sizeof *leaf->entries);
+    memcpy(larger->marks, leaf->marks, sizeof leaf->marks);
     larger->count = leaf->count;
     delete_cell(map, leaf);
     return true;
@@ -242,10 +280,7 @@ static void erase(struct fl_range_map *map, uint64_t first, uint64_t last)
         struct fl_cell *leaf = tile.leaf;
 
         if (leaf) {
-            size_t at = position_of(leaf, first);
-
-            memmove(&leaf->entries[at], &leaf->entries[at + 1],
-                    (--leaf->count - at) * sizeof *leaf->entries);
+            take_entry(leaf, position_of(leaf, tile.level, first));
             count_entries(map, tile.level, -1);
             prune(map, leaf, tile.level, first);
         }
@@ -259,21 +294,17 @@ int fl_range_map_insert(struct fl_range_map *map, uint64_t first, uint64_t last,
 {
     struct tile tile = tile_at(map, first);
 
-    if ((tile.leaf && lowest_in(tile.leaf, first, last)) ||
+    if ((tile.leaf && lowest_in(tile.leaf, tile.level, first, last)) ||
         (tile.last < last && fl_range_map_lowest(map, tile.last + 1, last)))
         return -EEXIST;
     for (uint64_t address = first;; tile = tile_at(map, address)) {
-        struct entry *entry;
-
         if (!make_room(map, address, &tile)) {
             if (address > first)
                 erase(map, first, address - 1);
             return -ENOMEM;
         }
-        entry = &tile.leaf->entries[position_of(tile.leaf, address)];
-        memmove(entry + 1, entry,
-                (size_t)(&tile.leaf->entries[tile.leaf->count++] - entry) * sizeof *entry);
-        *entry = (struct entry){first, last, value};
+        put_entry(tile.leaf, tile.level, position_of(tile.leaf, tile.level, address),
+                  (struct entry){first, last, value});
         count_entries(map, tile.level, 1);
         if (tile.last >= last)
             break;
