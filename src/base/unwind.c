@@ -6,60 +6,71 @@
 #include <execinfo.h>
 #include <pthread.h>
 
-#define CACHE_SIZE 16384
-#define MAX_PROBES 16
+#define MAX_SITES 16384
+#define INDEX_SIZE (2 * MAX_SITES)
 #define MAX_OWN_FRAMES 16
 
-/* A slot is claimed for an address for good, so a reader never pairs it with another's step. */
-static struct {
+/* A place that calls return to. A site belongs to its address for good, so a reader never pairs it
+ * with another's step. Sites lie in the order of their discovery, and each knows its first caller,
+ * so a walk reads a few neighbouring cache lines: between two calls, a real program evicts them
+ * all.
+ */
+static struct site {
     uintptr_t address;
     uint64_t step;
-} cache[CACHE_SIZE];
+    struct site *caller;
+} sites[MAX_SITES], nowhere, innermost = {.caller = &nowhere};
+
+static size_t site_count;
+static uint16_t site_index[INDEX_SIZE]; /* by hash; a site's number, counting from 1 */
 
 static FL_PER_THREAD struct {
     uintptr_t low, high;
 } stack;
 
-static size_t home_of(uintptr_t address)
+/* NULL once all are taken. */
+static struct site *find_site(uintptr_t address)
 {
-    return (address ^ address >> 14) % CACHE_SIZE;
-}
+    for (size_t slot = fl_mix(0, address);; slot++) {
+        uint16_t *entry = &site_index[slot % INDEX_SIZE], number = FL_ACQUIRE(*entry);
 
-__attribute__((noinline)) static union fl_step learn_step(uintptr_t address)
-{
-    for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-        size_t slot = (home_of(address) + probe) % CACHE_SIZE;
-        uintptr_t owner = FL_LOAD(cache[slot].address);
-        union fl_step step;
+        if (!number) {
+            size_t fresh = FL_LOAD(site_count) < MAX_SITES ? FL_ADD(site_count, 1) : MAX_SITES;
 
-        if (!owner && __atomic_compare_exchange_n(&cache[slot].address, &owner, address, false,
-                                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-            owner = address;
-        if (owner != address)
-            continue;
-        step.word = FL_LOAD(cache[slot].step);
-        if (step.type == FL_STEP_UNKNOWN) {
-            step = fl_cfi_step(address);
-            FL_STORE(cache[slot].step, step.word);
+            if (fresh >= MAX_SITES)
+                return NULL;
+            sites[fresh].address = address;
+            sites[fresh].caller = &nowhere;
+            if (__atomic_compare_exchange_n(entry, &number, fresh + 1, false, __ATOMIC_ACQ_REL,
+                                            __ATOMIC_ACQUIRE))
+                return &sites[fresh];
         }
-        return step;
+        if (sites[number - 1].address == address)
+            return &sites[number - 1];
     }
-    return fl_cfi_step(address);
 }
 
-static union fl_step step_at(uintptr_t address)
+/* The site of a frame's caller, with its step filled in. The spare serves once all are taken. */
+__attribute__((noinline)) static struct site *learn_caller(struct site *callee, uintptr_t address,
+                                                           struct site *spare)
 {
-    size_t slot = home_of(address);
-    union fl_step step = {.word = FL_LOAD(cache[slot].step)};
+    struct site *site = find_site(address);
 
-    return FL_LOAD(cache[slot].address) == address && step.word ? step : learn_step(address);
+    if (!site) {
+        *spare = (struct site){address, fl_cfi_step(address).word, &nowhere};
+        return spare;
+    }
+    if (FL_LOAD(callee->caller) == &nowhere)
+        FL_PUBLISH(callee->caller, site);
+    if (!FL_LOAD(site->step))
+        FL_STORE(site->step, fl_cfi_step(address).word);
+    return site;
 }
 
 void fl_unwind_forget(void)
 {
-    for (size_t slot = 0; slot < CACHE_SIZE; slot++)
-        if (FL_LOAD(cache[slot].step))
-            FL_STORE(cache[slot].step, 0);
+    for (size_t i = 0; i < fl_min(FL_LOAD(site_count), MAX_SITES); i++)
+        FL_STORE(sites[i].step, 0);
 }
 
 static void learn_stack(void)
@@ -97,6 +108,7 @@ FL_UNSANITIZED __attribute__((noinline)) static size_t walk(uintptr_t caller, ui
                                                             size_t depth)
 {
     uintptr_t pc, sp, fp, high = stack.high;
+    struct site *site = &innermost, spare;
     size_t count = 0;
 
 #ifdef __x86_64__
@@ -107,14 +119,20 @@ FL_UNSANITIZED __attribute__((noinline)) static size_t walk(uintptr_t caller, ui
 #endif
     if (sp < stack.low || sp >= high)
         return 0;
-    for (size_t own = 0; own < MAX_OWN_FRAMES && count < depth; own += !count) {
-        union fl_step step = step_at(pc);
-        uintptr_t top = (step.type == FL_STEP_FROM_FP ? fp : sp) + step.size;
+    for (size_t own = 0; count < depth;) {
+        struct site *usual = FL_ACQUIRE(site->caller);
+        union fl_step step = {.word = FL_LOAD(usual->step)};
+        uintptr_t top;
 
-        if (step.type == FL_STEP_LAST)
-            break;
-        if (step.type == FL_STEP_ODD || top > high || top % 8 ||
-            top < sp + 8 * fl_max(step.return_slot, step.fp_slot))
+        if (usual->address != pc || !step.word) {
+            usual = learn_caller(site, pc, &spare);
+            step.word = FL_LOAD(usual->step);
+        }
+        site = usual;
+        if (step.type != FL_STEP_FROM_SP && step.type != FL_STEP_FROM_FP)
+            return step.type == FL_STEP_LAST ? count : 0;
+        top = (step.type == FL_STEP_FROM_FP ? fp : sp) + step.size;
+        if (top > high || top % 8 || top < sp + 8 * fl_max(step.return_slot, step.fp_slot))
             return 0;
         if (step.fp_slot)
             fp = *((const uintptr_t *)top - step.fp_slot);
@@ -124,6 +142,8 @@ FL_UNSANITIZED __attribute__((noinline)) static size_t walk(uintptr_t caller, ui
             break;
         if (count || pc == caller)
             addresses[count++] = pc;
+        else if (++own == MAX_OWN_FRAMES)
+            break;
     }
     return count;
 }
