@@ -12,13 +12,13 @@ static const struct layout {
     const char *version;
     int thread_frame, cframe_frame;
     int frame_previous, frame_code, frame_instruction, frame_owner;
-    int code_file, code_name, code_first_line, code_lines, code_instructions;
+    int code_file, code_name, code_first_line, code_lines, code_instructions, code_version;
     int ascii_data, compact_data;
 } layouts[] = {
-    {"3.10.", 24, NONE, 24, 32, 96, NONE, 104, 112, 40, 120, NONE, 48, 72},
-    {"3.11.", 56, 8, 48, 32, 56, NONE, 112, 120, 72, 136, 184, 48, 72},
-    {"3.12.", 56, 0, 8, 0, 56, 70, 112, 120, 68, 136, 192, 40, 56},
-    {"3.13.", 72, NONE, 8, 0, 56, 70, 112, 120, 68, 136, 200, 40, 56},
+    {"3.10.", 24, NONE, 24, 32, 96, NONE, 104, 112, 40, 120, NONE, NONE, 48, 72},
+    {"3.11.", 56, 8, 48, 32, 56, NONE, 112, 120, 72, 136, 184, NONE, 48, 72},
+    {"3.12.", 56, 0, 8, 0, 56, 70, 112, 120, 68, 136, 192, 92, 40, 56},
+    {"3.13.", 72, NONE, 8, 0, 56, 70, 112, 120, 68, 136, 200, 92, 40, 56},
 };
 
 enum {
@@ -147,15 +147,24 @@ static uint64_t hash_string(const char *object)
     return fl_hash_bytes(string.data, string.length * string.width);
 }
 
+/* Tells code from earlier code at the same address. From 3.12 on, each has a number of its own. */
+static uint64_t identity_of(const struct layout *layout, const char *code)
+{
+    uint64_t hash = layout->code_version == NONE ? 0 : FIELD(uint32_t, code, layout->code_version);
+
+    if (hash)
+        return hash;
+    hash = fl_mix(FIELD(uint32_t, code, layout->code_first_line),
+                  FIELD(uintptr_t, code, layout->code_lines));
+    hash = fl_mix(hash, hash_string(FIELD(char *, code, layout->code_name)));
+    return fl_mix(hash, hash_string(FIELD(char *, code, layout->code_file)));
+}
+
 uint64_t fl_python_hash(const struct fl_python_frame *frame)
 {
-    const struct layout *layout = python.layout;
-    uint64_t first_line = FIELD(uint32_t, frame->code, layout->code_first_line);
-    uint64_t hash = fl_mix((uintptr_t)frame->code, first_line << 32 | (uint32_t)frame->offset);
+    uint64_t place = fl_mix(fl_mix(0, (uintptr_t)frame->code), (uint32_t)frame->offset);
 
-    hash = fl_mix(hash, FIELD(uintptr_t, frame->code, layout->code_lines));
-    hash = fl_mix(hash, hash_string(FIELD(char *, frame->code, layout->code_name)));
-    return fl_mix(hash, hash_string(FIELD(char *, frame->code, layout->code_file)));
+    return fl_mix(place, identity_of(python.layout, frame->code));
 }
 
 static void add_utf8(struct fl_text *text, uint32_t character)
