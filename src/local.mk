@@ -1,6 +1,6 @@
 include_HEADERS = src/faultline.h
 
-SRC_CFLAGS = $(AM_CFLAGS) $(WERROR) -Wshadow -Wmissing-prototypes -fvisibility=hidden
+SRC_CFLAGS = $(AM_CFLAGS) $(WERROR) -Wshadow -Wmissing-prototypes -fvisibility=hidden -fno-plt
 
 # What the layer and the command share.
 noinst_LTLIBRARIES += libcommon.la

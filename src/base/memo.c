@@ -28,14 +28,11 @@ static struct fl_memo_item *find(const struct fl_memo *memo, uint64_t key)
     return item;
 }
 
-uint32_t fl_memo_get(struct fl_memo *memo, uint64_t key)
+__attribute__((noinline)) static uint32_t recall(struct fl_memo *memo, uint64_t key)
 {
-    uint64_t hash = spread(key), recent = FL_ACQUIRE(memo->recent[hash % FL_MEMO_RECENT]);
     struct fl_memo_item *item;
     uint32_t value;
 
-    if (recent >> 32 == hash >> 32 && recent)
-        return (uint32_t)recent;
     pthread_mutex_lock(&memo->lock);
     item = find(memo, key);
     value = item ? item->value : 0;
@@ -43,6 +40,13 @@ uint32_t fl_memo_get(struct fl_memo *memo, uint64_t key)
         remember(memo, key, value);
     pthread_mutex_unlock(&memo->lock);
     return value;
+}
+
+uint32_t fl_memo_get(struct fl_memo *memo, uint64_t key)
+{
+    uint64_t hash = spread(key), recent = FL_ACQUIRE(memo->recent[hash % FL_MEMO_RECENT]);
+
+    return recent >> 32 == hash >> 32 && recent ? (uint32_t)recent : recall(memo, key);
 }
 
 static struct fl_memo_item *add(struct fl_memo *memo, uint64_t key)
@@ -53,10 +57,12 @@ static struct fl_memo_item *add(struct fl_memo *memo, uint64_t key)
         return NULL;
     *item = (struct fl_memo_item){.key = key};
     HASH_ADD(hh, memo->items, key, sizeof key, item);
-    if (item->hh.tbl)
-        return item;
-    free(item);
-    return NULL;
+    if (!item->hh.tbl) {
+        free(item);
+        return NULL;
+    }
+    FL_HASH_KEEP_SPARSE(item);
+    return item;
 }
 
 bool fl_memo_set(struct fl_memo *memo, uint64_t key, uint32_t value)

@@ -11,6 +11,7 @@
 #include <time.h>
 
 #define FL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define FL_COLD __attribute__((cold, noinline))
 #define FL_EXPORT __attribute__((visibility("default")))
 #define FL_PRINTF(format, first) __attribute__((__format__(printf, format, first)))
 #define FL_UNUSED __attribute__((unused))

@@ -106,7 +106,7 @@ static void import(const struct fl_vendor *vendor, const struct fl_image *librar
 }
 
 /* Until the library is loaded, calls go to a stub that stands in for it, and we import nothing. */
-static void attach(const struct fl_vendor *vendor)
+FL_COLD static void attach(const struct fl_vendor *vendor)
 {
     struct attachment *attachment = &attached.of[vendor->platform.id];
     struct fl_driver driver = {.platform = vendor->platform.id};
@@ -124,8 +124,8 @@ static void attach(const struct fl_vendor *vendor)
     pthread_mutex_unlock(&attached.lock);
 }
 
-static void note_reached(const struct fl_hook *hook, struct fl_hook_state *state,
-                         enum fl_route route)
+FL_COLD static void note_reached(const struct fl_hook *hook, struct fl_hook_state *state,
+                                 enum fl_route route)
 {
     struct fl_reached reached = {.symbol = fl_writer_string(hook->symbol), .route = route};
     char name[64];

@@ -15,7 +15,7 @@ static struct {
     uint64_t waits;
 } ring FL_PER_PROCESS;
 
-static struct fl_work *make_ring(void)
+FL_COLD static struct fl_work *make_ring(void)
 {
     pthread_mutex_lock(&ring.lock);
     if (!ring.slots && !ring.failed)

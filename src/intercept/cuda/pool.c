@@ -27,8 +27,9 @@ static void find_pool(struct fl_range *range, CUdeviceptr pointer, const CUmemor
     uint32_t known;
     int device;
 
-    if (!given && (FL_CUDA(stream_context, stream, &context) == CUDA_SUCCESS &&
-                   (uintptr_t)context != range->context))
+    if (!given && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
+        (FL_CUDA(stream_context, stream, &context) == CUDA_SUCCESS &&
+         (uintptr_t)context != range->context))
         FL_CUDA(attribute, &pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pointer);
     else if (!given)
         FL_CUDA(device_pool, &pool, range->device);
