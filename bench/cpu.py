@@ -1,10 +1,9 @@
 """The benchmarks that need no GPU. They run the real layer on a driver that does nothing."""
 import os
-import shutil
+import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Dict, Tuple
+from typing import Dict, List, Tuple
 
 from compare import (EMPTY, Failure, Samples, environment, in_turn, note, paired, preload, rows_of,
                      show)
@@ -60,20 +59,24 @@ def allocation(build: Path) -> None:
             note("added / backtrace", paired(added, samples["backtrace"]).against(most=most))
 
 
-def start(build: Path) -> None:
-    program = shutil.which("true") or "/bin/true"
+def time_start(build: Path, title: str, command: List[str], rounds: int) -> None:
     variants = {"empty library": environment(preload(build, EMPTY)),
                 "faultline": environment(preload(build))}
     samples: Samples = {name: [] for name in variants}
-    for number in range(2000):
+    for number in range(rounds):
         for name in in_turn(list(variants), number):
-            began = time.perf_counter()
-            if os.waitpid(os.posix_spawn(program, [program], variants[name]), 0)[1]:
-                raise Failure(f"{program} failed with {name}")
-            samples[name].append((time.perf_counter() - began) * 1e6)
-    show(f"Start and exit of {program}", "us", samples)
+            _, status, usage = os.wait4(os.posix_spawnp(command[0], command, variants[name]), 0)
+            if status:
+                raise Failure(f"{title} failed with {name}")
+            samples[name].append((usage.ru_utime + usage.ru_stime) * 1e6)
+    show(f"Start and exit of {title}", "us", samples)
     note("faultline / empty library",
          paired(samples["faultline"], samples["empty library"]).against(most=1.05))
+
+
+def start(build: Path) -> None:
+    time_start(build, "true", ["true"], 1000)
+    time_start(build, "python -S -c pass", [sys.executable, "-S", "-c", "pass"], 200)
 
 
 def sizes(build: Path, mode: str, count: str) -> Dict[int, Tuple[float, float]]:

@@ -137,8 +137,10 @@ def step(build: Path) -> None:
 
 def step_async(build: Path) -> None:
     variables = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
-    show_steps("backend:cudaMallocAsync", train(with_and_without(build, variables), 12),
-               {"faultline": 1.02})
+    stackless = {**variables, **preload(build), "FAULTLINE_STACK_DEPTH": "0"}
+    samples = train({**with_and_without(build, variables),
+                     "faultline, no stacks": Variant(4, stackless, "tracked")}, 14)
+    show_steps("backend:cudaMallocAsync", samples, {"faultline": 1.02})
 
 
 def step_guard(build: Path) -> None:
@@ -165,7 +167,7 @@ def import_torch(build: Path) -> None:
         return times
 
     with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // 3)) as pool:
-        rounds = list(pool.map(one_round, range(20)))
+        rounds = list(pool.map(one_round, range(10)))
     samples = {name: [times[name] for times in rounds] for name in variants}
     show("python -c 'import torch'", "ms", samples)
     note("faultline / empty library",
