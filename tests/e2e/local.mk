@@ -83,5 +83,6 @@ tests_e2e_machine_la_SOURCES = tests/e2e/programs/machine.c
 tests_e2e_machine_la_CPPFLAGS = -D_GNU_SOURCE -U_FORTIFY_SOURCE
 tests_e2e_machine_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
-TESTS += tests/e2e/test_samples.py
-EXTRA_DIST += tests/e2e/test_samples.py tests/e2e/records
+TESTS += tests/e2e/test_ipc.py tests/e2e/test_samples.py
+EXTRA_DIST += tests/e2e/test_ipc.py tests/e2e/programs/share.py \
+	tests/e2e/test_samples.py tests/e2e/records

@@ -1,0 +1,20 @@
+"""Two real processes share a block, and explain joins their records."""
+import sys
+
+import harness
+import scenarios
+
+
+@harness.needs_cuda
+class Ipc(harness.Case):
+    def test_an_import_shows_that_its_exporter_has_freed_it(self):
+        run = self.layered(sys.executable, scenarios.PROGRAMS / "share.py")
+        self.assertQuiet(run)
+        answer = self.only(self.explain(run, "--pid", run.said["importer"], run.said["address"]))
+        self.assertEqual((answer["range"]["kind"], answer["range"]["size"]), ("ipc", 4 << 20))
+        self.assertTrue(answer["exporter"]["freed"])
+        self.assertNotEqual(answer["exporter"]["pid"], answer["pid"])
+
+
+if __name__ == "__main__":
+    harness.main()
