@@ -12,7 +12,7 @@
 const struct fl_option fl_option_table[] = {
     OPTION("ENABLE", SWITCH, enable, "on", "off makes every hook only forward"),
     OPTION("LOG", CHOICE, log, "warn", "how much to say", "off|error|warn|info|trace"),
-    OPTION("LOG_FILE", PATH, log_file, "", "log here, not to stderr; %p pid, %h host, %r rank"),
+    OPTION("LOG_FILE", PATH, log_file, "stderr", "where to log; %p pid, %h host, %r rank"),
     OPTION("LOG_FORMAT", CHOICE, log_format, "text", "json is one object per line", "text|json"),
     OPTION("RESIDENCY", CHOICE, residency, "host",
            "which Level Zero memory to make resident", "off|host|all"),
@@ -204,6 +204,9 @@ bool fl_option_set(struct fl_options *options, const struct fl_option *option, c
         return false;
     if (option->type == FL_OPTION_RANKS && fl_ranks_hold(value, 0) < 0)
         return false;
+    /* A path's default is a word for having none. */
+    if (option->type == FL_OPTION_PATH && find_choice(cursor, option->fallback) == 0)
+        cursor.end = cursor.at;
     if (option->type == FL_OPTION_PATH || option->type == FL_OPTION_RANKS) {
         *(char *)mempcpy(field, cursor.at, (size_t)(cursor.end - cursor.at)) = '\0';
         return true;

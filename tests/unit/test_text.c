@@ -68,6 +68,8 @@ TEST(values_ignore_case_and_blanks)
     assert_int_equal(options.guard, 1);
     assert_true(apply("FAULTLINE_HISTORY=1.5 MiB"));
     assert_int_equal(options.history, 3 * FL_MIB / 2);
+    assert_true(apply("FAULTLINE_LOG_FILE=StdErr"));
+    assert_string_equal(options.log_file, "");
     assert_true(apply("FAULTLINE_DIR= /Some Where "));
     assert_string_equal(options.dir, "/Some Where");
 }
