@@ -69,13 +69,3 @@ uint64_t fl_work_submissions(void)
 {
     return FL_LOAD(fl_header->work_count) - FL_LOAD(ring.waits);
 }
-
-bool fl_work_is_settled(void)
-{
-    struct fl_record record = fl_writer_view();
-    uint64_t count = FL_LOAD(fl_header->work_count);
-    struct fl_work latest;
-
-    return count == 0 ||
-           (fl_record_work(&record, count - 1, &latest) && fl_work_is_wait(latest.type));
-}

@@ -12,7 +12,4 @@ void fl_work_add(struct fl_work work);
 /* How many submissions there have been; waits do not count. */
 uint64_t fl_work_submissions(void);
 
-/* Whether the latest entry, if there is any, is a wait. */
-bool fl_work_is_settled(void);
-
 #endif

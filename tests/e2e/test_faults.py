@@ -156,6 +156,11 @@ class Cuda(Faults, OnCuda):
         self.fault(self.play("cuda_meet_a_fault_in nothing"), "null-pointer")
         self.fault(self.play("cuda_wait_for_the_wrong_device"), "null-pointer")
 
+    def test_a_fault_that_nobody_waits_for_is_reported_before_its_context_ends(self):
+        for how in "destroy", "reset", "release":
+            with self.subTest(how):
+                self.fault(self.play(f"cuda_wait_for_the_wrong_device {how}"), "null-pointer")
+
     def test_an_error_that_outlives_a_reset_is_old_and_another_devices_is_new(self):
         faults = self.play("cuda_fault_on_both_devices").events("fault")
         self.assertEqual([(fault["device"], fault["verdict"]) for fault in faults],

@@ -14,6 +14,7 @@
 
 static struct {
     CUcontext primary;
+    int references; /* to it, as far as we saw */
     bool recorded;
 } devices[MAX_DEVICES] FL_PER_PROCESS;
 
@@ -39,14 +40,15 @@ void fl_cuda_context_created(CUdevice device)
 
 void fl_cuda_primary_retained(CUcontext context, CUdevice device)
 {
-    if (is_device(device))
+    if (is_device(device)) {
         FL_STORE(devices[device].primary, context);
+        FL_ADD(devices[device].references, 1);
+    }
     fl_cuda_context_created(device);
 }
 
 static void begin_ending(struct fl_call *call, CUcontext context)
 {
-    fl_cuda_look_for_fault();
     fl_op_site(&call->op);
     fl_op_about(&call->op, 0, (uintptr_t)context, 0);
 }
@@ -64,6 +66,7 @@ CUresult fl_cuda_context_destroy(struct fl_call *call, CUcontext context)
 {
     CUresult result;
 
+    fl_cuda_look_for_fault();
     begin_ending(call, context);
     result = FL_FORWARD(call, CUresult(CUcontext), context);
     if (result == CUDA_SUCCESS)
@@ -78,6 +81,9 @@ CUresult fl_cuda_primary_end(struct fl_call *call, CUdevice device, bool reset)
     int active = !reset;
     CUresult result;
 
+    /* Looking is slow, and some programs retain and release a context all the time. */
+    if (reset || (is_device(device) && FL_ADD(devices[device].references, -1) <= 1))
+        fl_cuda_look_for_fault();
     begin_ending(call, context);
     result = FL_FORWARD(call, CUresult(CUdevice), device);
     /* Only the driver knows whether that was the last reference. */

@@ -87,28 +87,23 @@ void fl_cuda_failed(struct fl_op *op, int result)
     pthread_mutex_unlock(&faults.lock);
 }
 
-static void look(void)
+/* Even after a wait, which may have been for another stream or device. */
+void fl_cuda_look_for_fault(void)
 {
     struct fl_fault fault = {.device = FAULTLINE_NO_DEVICE, .platform = FAULTLINE_PLATFORM_CUDA};
 
+    if (!fl_work_submissions())
+        return;
     pthread_mutex_lock(&faults.lock);
     if (fl_kernel_driver_fault(&fault))
         report(NULL, &fault);
     pthread_mutex_unlock(&faults.lock);
 }
 
-void fl_cuda_look_for_fault(void)
-{
-    /* A wait would have returned the error, and some programs release a context all the time. */
-    if (!fl_work_is_settled())
-        look();
-}
-
-/* Even after a wait, which may have been for another stream or device. */
 static void look_at_exit(void)
 {
-    if (fl_process_is_owner() && fl_work_submissions())
-        look();
+    if (fl_process_is_owner())
+        fl_cuda_look_for_fault();
 }
 
 /* A handler that is added after a context was made runs before the driver's own teardown. */

@@ -1,6 +1,16 @@
 /* The ends of CUDA contexts, and the faults that only CUDA can have. */
 #include "on-cuda.h"
 
+/* Makes current a context of device 0 that end_context can end. */
+static CUcontext begin_context(void)
+{
+    CUresult (*create)(CUcontext *, unsigned, CUdevice) = symbol(libcuda, "cuCtxCreate_v2");
+    CUcontext context = cuda_context;
+
+    OK(strcmp(argument, "destroy") == 0 ? create(&context, 0, 0) : CU(cuCtxSetCurrent, context));
+    return context;
+}
+
 static void end_context(CUcontext context)
 {
     if (strcmp(argument, "destroy") == 0)
@@ -13,15 +23,12 @@ static void end_context(CUcontext context)
 
 SCENARIO(cuda_end_a_context)
 {
-    CUresult (*create)(CUcontext *, unsigned, CUdevice) = symbol(libcuda, "cuCtxCreate_v2");
-    CUcontext context = cuda_context;
     CUdeviceptr pooled;
     void *pinned;
 
     cuda_use_device(1);
     char *elsewhere = cuda.allocate(MIB);
-    OK(strcmp(argument, "destroy") == 0 ? create(&context, 0, 0) : CU(cuCtxSetCurrent, context));
-
+    CUcontext context = begin_context();
     char *plain = cuda.allocate(64 * MIB); /* allocates */
     char *mapped = map_new(cuda.reserve(GRANULE), GRANULE);
     OK(CU(cuMemAllocHost, &pinned, MIB));
@@ -115,9 +122,13 @@ SCENARIO(cuda_fault_on_both_devices)
 
 SCENARIO(cuda_wait_for_the_wrong_device)
 {
+    CUcontext context = begin_context();
+
     start_touching(NULL, false);
     cuda_use_device(1);
     OK(cuda.wait());
+    if (*argument)
+        end_context(context);
 }
 
 SCENARIO(cuda_wait_for_the_wrong_stream)
