@@ -86,6 +86,10 @@ class Faults:
         self.assertStatus(run, 3)
         self.only(run.events("fault"), "report")
 
+    def test_a_signals_handler_can_exit_in_the_middle_of_a_report(self):
+        command = self.command("exit_from_a_handler_during_the_report")
+        self.assertStatus(self.preloaded(*command, SIM_ZE_FAULT="lost"), signal.SIGIO)
+
     @harness.needs_cuda
     @harness.needs_ze
     def test_the_other_platforms_pointer_is_no_access(self):

@@ -102,8 +102,12 @@ void fl_cuda_look_for_fault(void)
 
 static void look_at_exit(void)
 {
-    if (fl_process_is_owner())
+    /* A signal's handler may exit from inside a hook, even from a report, with our locks held. */
+    bool was_inside = fl_thread_enter();
+
+    if (!was_inside && fl_process_is_owner())
         fl_cuda_look_for_fault();
+    fl_thread_leave(was_inside);
 }
 
 /* A handler that is added after a context was made runs before the driver's own teardown. */

@@ -1,6 +1,8 @@
 /* The ways in which a process can end, for the tests of what its record then holds. */
 #include "scenario.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 static bool ends_by(const char *way)
@@ -28,6 +30,24 @@ SCENARIO(end)
         abort();
     while (ends_by("hang"))
         pause();
+}
+
+static void give_up(int number)
+{
+    exit(number); /* NOLINT(bugprone-signal-handler,cert-sig30-c): as real programs do */
+}
+
+/* As when a launcher ends the job. Here the signal comes from the report's own write. */
+SCENARIO(exit_from_a_handler_during_the_report)
+{
+    int ends[2];
+
+    OK(pipe(ends));
+    EXPECT(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
+    OK(fcntl(ends[0], F_SETOWN, getpid()));
+    OK(fcntl(ends[0], F_SETFL, O_ASYNC));
+    signal(SIGIO, give_up);
+    touch(NULL, false);
 }
 
 /* Makes the record grow to several megabytes, and then faults. */
