@@ -73,6 +73,9 @@ class Ze(Api, OnZe):
     def test_memory_outlives_its_context(self):
         self.assertPasses("ze_outlive_a_context")
 
+    def test_a_call_that_only_counts_devices_has_no_array_to_read(self):
+        self.assertPasses("ze_count_devices")
+
     def test_one_release_ends_a_repeated_import(self):
         self.assertPasses("ze_import_twice")
 

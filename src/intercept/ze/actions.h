@@ -47,9 +47,10 @@ extern struct fl_ze_imports {
     (fl_ze.field ? fl_ze.field(__VA_ARGS__) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)
 
 /* device.c. Root devices are numbered as the program lists them; a tile has its root's number. */
-void fl_ze_devices_listed(ze_driver_handle_t driver, const ze_device_handle_t *devices,
-                          uint32_t count);
-void fl_ze_tiles_listed(ze_device_handle_t device, const ze_device_handle_t *tiles, uint32_t count);
+ze_result_t fl_ze_list_devices(struct fl_call *call, ze_driver_handle_t driver, uint32_t *count,
+                               ze_device_handle_t *listed);
+ze_result_t fl_ze_list_tiles(struct fl_call *call, ze_device_handle_t device, uint32_t *count,
+                             ze_device_handle_t *tiles);
 int fl_ze_ordinal(ze_device_handle_t device);
 ze_device_handle_t fl_ze_device(int ordinal); /* NULL if there is none */
 void fl_ze_devices_forget(void);

@@ -64,23 +64,40 @@ static void record_version(ze_driver_handle_t handle)
     FL_STORE(driver->version, fl_writer_string(text));
 }
 
-/* Only here is a handle known to be good, so only here is the driver asked about it. */
-void fl_ze_devices_listed(ze_driver_handle_t driver, const ze_device_handle_t *listed,
-                          uint32_t count)
+/* A count of 0 only asks how many there are, and the array then stays as it was. */
+static uint32_t room_in(const ze_device_handle_t *array, const uint32_t *count)
 {
-    fl_ze_watch_drivers();
-    record_version(driver);
-    for (uint32_t i = 0; listed && i < count; i++)
-        if (listed[i] && !fl_memo_get(&devices.ordinals, (uintptr_t)listed[i]))
-            record_device(listed[i], fl_ze_ordinal(listed[i]));
+    return array && count ? *count : 0;
 }
 
-void fl_ze_tiles_listed(ze_device_handle_t device, const ze_device_handle_t *tiles, uint32_t count)
+/* Only here is a handle known to be good, so only here is the driver asked about it. */
+ze_result_t fl_ze_list_devices(struct fl_call *call, ze_driver_handle_t driver, uint32_t *count,
+                               ze_device_handle_t *listed)
 {
-    for (uint32_t i = 0; tiles && i < count; i++)
+    uint32_t room = room_in(listed, count);
+    ze_result_t result = FL_FORWARD(call, zeDeviceGet, driver, count, listed);
+
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    fl_ze_watch_drivers();
+    record_version(driver);
+    for (uint32_t i = 0; i < room && i < *count; i++)
+        if (listed[i] && !fl_memo_get(&devices.ordinals, (uintptr_t)listed[i]))
+            record_device(listed[i], fl_ze_ordinal(listed[i]));
+    return result;
+}
+
+ze_result_t fl_ze_list_tiles(struct fl_call *call, ze_device_handle_t device, uint32_t *count,
+                             ze_device_handle_t *tiles)
+{
+    uint32_t room = room_in(tiles, count);
+    ze_result_t result = FL_FORWARD(call, zeDeviceGetSubDevices, device, count, tiles);
+
+    for (uint32_t i = 0; result == ZE_RESULT_SUCCESS && i < room && i < *count; i++)
         if (tiles[i] && !fl_memo_get(&devices.ordinals, (uintptr_t)tiles[i]))
             fl_memo_set(&devices.ordinals, (uintptr_t)tiles[i],
                         (uint32_t)(fl_ze_ordinal(device) + 1));
+    return result;
 }
 
 void fl_ze_devices_forget(void)

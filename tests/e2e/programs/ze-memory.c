@@ -1,6 +1,8 @@
 /* Each kind of Level Zero memory, from its first call to its last. */
 #include "on-ze.h"
 
+#include <sys/mman.h>
+
 #define EXPECT_ZE(address, bytes, KIND, RESIDENCY, ...)                                       \
     EXPECT_RANGE(.base = (address), .size = (bytes), .platform = ze.platform,                 \
                  .kind = FAULTLINE_KIND_##KIND, .residency = FAULTLINE_RESIDENCY_##RESIDENCY, \
@@ -170,4 +172,14 @@ SCENARIO(ze_access_after_a_double_map)
     EXPECT(ze.map(base, GRANULE, ze.create(GRANULE)), ZE_RESULT_ERROR_OVERLAPPING_REGIONS);
     OK(ZE(zeVirtualMemGetAccessAttribute, ze_context, base, GRANULE, &access, &extent));
     EXPECT(access, ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE);
+}
+
+SCENARIO(ze_count_devices)
+{
+    void *untouchable = mmap(NULL, KIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint32_t devices = 0, tiles = 0;
+
+    OK(ZE(zeDeviceGet, ze_driver, &devices, untouchable));
+    OK(ZE(zeDeviceGetSubDevices, ze_devices[0], &tiles, untouchable));
+    EXPECT(devices * tiles, 4);
 }

@@ -27,6 +27,8 @@ static bool is_root(ze_device_handle_t device)
 static ze_result_t list(ze_device_handle_t first, uint32_t total, uint32_t *count,
                         ze_device_handle_t *devices)
 {
+    if (*count == 0)
+        devices = NULL;
     if (*count == 0 || *count > total)
         *count = total;
     for (uint32_t i = 0; devices && i < *count; i++)
