@@ -72,6 +72,16 @@ static void force(struct fl_op *op, struct fl_range *range, const struct fl_resi
     fl_track_wake();
 }
 
+/* A free that is under way may yet fail. But one that blocks waits for the device's work, and that
+ * may be waiting for this thread.
+ */
+static bool settles_soon(const struct fl_range *range)
+{
+    if (range->state == FL_STATE_ENDING)
+        return !(range->flags & FL_RANGE_BLOCKING);
+    return range->scratch & FL_RANGE_PINNED;
+}
+
 void fl_track_force_residency(struct fl_op *op, struct fl_walk span,
                               const struct fl_residency *residency)
 {
@@ -83,9 +93,7 @@ void fl_track_force_residency(struct fl_op *op, struct fl_walk span,
 
         if (range->context != op->context || !residency->wants(range))
             continue;
-        /* If a free is under way, it may yet fail. */
-        while (range->serial == serial &&
-               (range->state == FL_STATE_ENDING || (range->scratch & FL_RANGE_PINNED)))
+        while (range->serial == serial && settles_soon(range))
             fl_track_wait();
         if (range->serial == serial && is_memory_of(range, op))
             force(op, range, residency);

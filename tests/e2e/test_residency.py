@@ -16,6 +16,9 @@ class Residency(OnZe):
                 with self.subTest(how, mode=mode):
                     self.assertPasses(f"ze_catch_up {how}", FAULTLINE_RESIDENCY=mode)
 
+    def test_a_new_queue_does_not_wait_for_another_threads_blocking_free(self):
+        self.assertPasses("ze_catch_up_during_a_blocking_free")
+
     def test_a_default_context_is_covered(self):
         self.assertPasses("ze_default_context")
 

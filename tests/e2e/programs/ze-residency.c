@@ -1,6 +1,9 @@
 /* Where the layer makes Level Zero memory resident, and the faults that only Level Zero has. */
 #include "on-ze.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #define ROUNDS 4000
 
 /* A mask of the devices, as the driver has it. The layer must agree. */
@@ -64,6 +67,27 @@ SCENARIO(ze_catch_up)
     EXPECT(resident_on(host), 3);
     EXPECT(resident_on(device) & 2, 0);
     EXPECT(resident_on(elsewhere), 0);
+}
+
+static void *free_blocking(void *block)
+{
+    OK(ze_free_blocking(block));
+    return NULL;
+}
+
+SCENARIO(ze_catch_up_during_a_blocking_free)
+{
+    char *going = ze_allocate_host(ze_context, MIB), *staying = ze_allocate_host(ze_context, MIB);
+    pthread_t thread;
+
+    SIM_ZE(delay)("zeMemFreeExt", 30 * 1000 * 1000);
+    OK(pthread_create(&thread, NULL, free_blocking, going));
+    while (!ze.calls("zeMemFreeExt"))
+        usleep(1000);
+    ze_new_queue(ze_context, ze_devices[1]);
+    EXPECT(query(going).base, going);
+    EXPECT(resident_on(staying), 3);
+    _exit(0);
 }
 
 SCENARIO(ze_default_context)
