@@ -3,7 +3,9 @@
  */
 #include "base/image.h"
 #include "base/process.h"
+#include "intercept/hook.h"
 #include "record/writer.h"
+#include "track/lock.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -46,12 +48,25 @@ static bool begin_exec(size_t index)
     return owner;
 }
 
+static void resume(void)
+{
+    /* A signal's handler may exec from inside a hook, with our locks held. */
+    bool was_inside = fl_thread_enter();
+
+    if (!was_inside) {
+        fl_track_lock();
+        fl_writer_resume();
+        fl_track_unlock();
+    }
+    fl_thread_leave(was_inside);
+}
+
 static int exec_failed(bool owner)
 {
     int error = errno;
 
     if (owner)
-        fl_writer_resume();
+        resume();
     errno = error;
     return -1;
 }

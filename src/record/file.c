@@ -86,27 +86,35 @@ static int reopen(const struct fl_file *file)
     return -1;
 }
 
-/* Moves the record to private pages at the same addresses, in one step for other threads. */
-static bool detach(struct fl_file *file)
+/* The last resort, since it loses what another thread stores while it copies. */
+static bool replace_with_copy(struct fl_file *file)
 {
-    struct fl_header *header = (struct fl_header *)file->bytes;
     void *copy = mmap(NULL, file->size, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    const char *problem = strerror(errno);
 
     if (copy == MAP_FAILED)
         return false;
     memcpy(copy, file->bytes, file->size);
+    if (mremap(copy, file->size, file->size, MREMAP_MAYMOVE | MREMAP_FIXED, file->bytes) !=
+        MAP_FAILED)
+        return true;
+    munmap(copy, file->size);
+    return false;
+}
+
+/* Marks the file as left behind, and moves the record to private pages at the same addresses. */
+static void detach(struct fl_file *file, int fd)
+{
+    struct fl_header *header = (struct fl_header *)file->bytes;
+    const char *problem = strerror(errno);
+
     header->ended = fl_now();
     __atomic_fetch_or(&header->gaps, FL_GAP_DISK, __ATOMIC_RELAXED);
-    if (mremap(copy, file->size, file->size, MREMAP_MAYMOVE | MREMAP_FIXED, file->bytes) ==
-        MAP_FAILED) {
-        munmap(copy, file->size);
-        return false;
-    }
-    file->shared = false;
-    fl_log(FL_LOG_WARN, "cannot extend the record %s: %s; keeping the rest in memory",
-           file->path.data, problem);
-    return true;
+    file->shared = !(fd >= 0 ? map(file, 0, file->size, MAP_PRIVATE, fd) : replace_with_copy(file));
+    header->ended = 0;
+    __atomic_fetch_and(&header->gaps, ~(uint32_t)FL_GAP_DISK, __ATOMIC_RELAXED);
+    if (!file->shared)
+        fl_log(FL_LOG_WARN, "cannot extend the record %s: %s; keeping the rest in memory",
+               file->path.data, problem);
 }
 
 static size_t next_size(const struct fl_file *file, size_t needed)
@@ -127,7 +135,7 @@ static bool grow_file(struct fl_file *file, size_t size)
     fd = reopen(file);
     grown = fd >= 0 && extend(file, fd, size);
     if (!grown)
-        detach(file);
+        detach(file, fd);
     if (fd >= 0)
         close(fd);
     fl_quiet_end(&quiet);

@@ -13,7 +13,8 @@ extern struct fl_header *fl_header;
 bool fl_writer_start(void);
 
 /* For the end of the program, by exit or exec. Removes the file unless it is worth keeping.
- * After an exec that failed, fl_writer_resume undoes it.
+ * After an exec that failed, fl_writer_resume undoes it. That copies the record, so it needs the
+ * tracker's lock.
  */
 void fl_writer_finish(void);
 void fl_writer_resume(void);

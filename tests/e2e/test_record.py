@@ -175,6 +175,9 @@ class Safety(Case):
 
             self.assertCarriesOn(self.play("grow", prepare=restrict))
 
+    def test_a_failed_exec_loses_nothing_that_another_thread_does_meanwhile(self):
+        self.assertPasses("fail_to_exec_beside_a_thread", **IN_TMPDIR)
+
     def test_a_full_disk_raises_no_signal(self):
         disk = self.folder / "disk"
         disk.mkdir()

@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -63,6 +64,31 @@ SCENARIO(grow)
     char *last = gpu->allocate(4 * MIB); /* allocates */
     OK(gpu->free(last));                 /* frees */
     touch(last, false);
+}
+
+static bool done;
+
+/* Each tag is a store to the record. */
+static void *tag_again_and_again(void *block)
+{
+    for (char *owner = block; !__atomic_load_n(&done, __ATOMIC_RELAXED); owner++) {
+        OK(FAULTLINE(tag)(block, NULL, owner));
+        sched_yield();
+        EXPECT(query(block).owner, owner);
+    }
+    return NULL;
+}
+
+/* Each failure gives the record a new file. */
+SCENARIO(fail_to_exec_beside_a_thread)
+{
+    pthread_t thread;
+
+    OK(pthread_create(&thread, NULL, tag_again_and_again, gpu->allocate(MIB)));
+    for (int i = 0; i < 2000; i++)
+        EXPECT(execl("/no/such/program", "program", NULL), -1);
+    __atomic_store_n(&done, true, __ATOMIC_RELAXED);
+    OK(pthread_join(thread, NULL));
 }
 
 SCENARIO(allocate_and_free)
