@@ -4,17 +4,33 @@ import resource
 import signal
 import socket
 import stat
+import struct
 import time
 from pathlib import Path
 
 import harness
-from scenarios import Case, OnCuda, OnZe
+from scenarios import LOAD, SCENARIO, UNLINKED, Case, OnCuda, OnZe
 
 IN_TMPDIR = {"FAULTLINE_DIR": None}
+HISTORY, DRIVERS, DEVICES, HOOKS = 1, 4, 5, 6
 
 
 def record_name(pid, milliseconds, host=socket.gethostname()):
     return f"{host}.{pid}.{milliseconds}.flr"
+
+
+def items(data, index, layout):
+    """The offset and fields of each item of a list, read as docs/record.md says."""
+    block, = struct.unpack_from("<I", data, 152 + 4 * index)
+    while block:
+        previous, size = struct.unpack_from("<II", data, block - 8)
+        for at in range(block, block + size, struct.calcsize(layout)):
+            yield at, *struct.unpack_from(layout, data, at)
+        block = previous
+
+
+def string(data, ref):
+    return data[ref:data.index(0, ref)].decode()
 
 
 class Contents:
@@ -42,6 +58,34 @@ class Contents:
 
     def test_it_can_be_read_while_the_process_hangs(self):
         self.assertComplete(self.hang(**IN_TMPDIR))
+
+    def test_a_torn_last_write_loses_only_itself(self):
+        run = self.play("end abort")
+        data = bytearray(self.only(run.records).read_bytes())
+        slot = self.only([at for at, base in items(data, HISTORY, "<Q120x") if base])
+        data[slot + 64:slot + 128] = bytes(8) + b"\xff" * 56  # no serial yet, and an older rest
+        run.records[0].write_bytes(data)
+        self.assertEqual(self.only(self.explain(run, run.said["live"]))["verdict"], "live")
+        self.assertEqual(self.only(self.explain(run, run.said["freed"]))["freed_at"], [])
+
+    def test_it_names_the_driver_and_each_device_once(self):
+        data = self.only(self.play("allocate_and_free").records).read_bytes()
+        _, watched, path, version = self.only(list(items(data, DRIVERS, "<4xIII")))
+        self.assertEqual([watched, Path(string(data, path)).name], [1, self.library])
+        self.assertRegex(string(data, version), r"^[1-9]\d*(\.\d+)+$")
+        devices = sorted((ordinal, string(data, name))
+                         for _, ordinal, name in items(data, DEVICES, "<4xiI4x"))
+        self.assertEqual([ordinal for ordinal, _ in devices], self.devices)
+        self.assertIn("Simulated", devices[0][1])
+
+    def test_it_lists_once_each_hook_that_was_reached_with_its_route(self):
+        for command, route in ([SCENARIO], 0), ([LOAD, "local", UNLINKED], 1):
+            run = self.layered(*command, self.vendor, "read_after_two_owners")
+            data = self.only(run.records).read_bytes()
+            hooks = [(string(data, symbol).split("_")[0], by)
+                     for _, symbol, by in items(data, HOOKS, "<II")]
+            self.assertEqual([by for name, by in hooks if name == self.allocator], [route])
+            self.assertNotIn(self.mapper, dict(hooks))
 
     def test_it_is_kept_when_an_exec_fails_and_the_process_then_aborts(self):
         self.assertComplete(self.play("end failed-exec", **IN_TMPDIR))
@@ -79,11 +123,11 @@ class Contents:
 
 
 class Cuda(Contents, OnCuda):
-    pass
+    library, devices = "libcuda.so.1", [0]
 
 
 class Ze(Contents, OnZe):
-    pass
+    library, devices = "libze_loader.so.1", [0, 1]
 
 
 class Pruning(Case):
