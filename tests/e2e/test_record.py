@@ -19,6 +19,13 @@ def record_name(pid, milliseconds, host=socket.gethostname()):
     return f"{host}.{pid}.{milliseconds}.flr"
 
 
+def files_up_to(limit):
+    def restrict():
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    return restrict
+
+
 def items(data, index, layout):
     """The offset and fields of each item of a list, read as docs/record.md says."""
     block, = struct.unpack_from("<I", data, 152 + 4 * index)
@@ -213,14 +220,18 @@ class Safety(Case):
 
     def test_a_limit_on_file_sizes_raises_no_signal(self):
         for limit in 32 << 10, 1 << 20:
-            def restrict():
-                signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-                resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-
-            self.assertCarriesOn(self.play("grow", prepare=restrict))
+            self.assertCarriesOn(self.play("grow", prepare=files_up_to(limit)))
 
     def test_a_failed_exec_loses_nothing_that_another_thread_does_meanwhile(self):
         self.assertPasses("fail_to_exec_beside_a_thread", **IN_TMPDIR)
+
+    @harness.needs_cuda
+    def test_neither_does_the_move_to_memory(self):
+        for limit in range(8 << 20, 32 << 20, 4 << 20):  # each is one chance to meet the race
+            run = self.play("cuda_grow_beside_a_thread", prepare=files_up_to(limit))
+            self.assertSucceeded(run)
+            run.records[0].unlink()
+            self.assertIn("keeping the rest in memory", self.only(run.messages))
 
     def test_a_full_disk_raises_no_signal(self):
         disk = self.folder / "disk"

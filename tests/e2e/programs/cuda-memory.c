@@ -288,3 +288,23 @@ SCENARIO(cuda_graph_node)
         OK(CU(cuMemFreeAsync, node.dptr, NULL));
     }
 }
+
+/* Names make the record grow, by 32 MiB, while other threads go on tracking. */
+static void name_many_kernels(void)
+{
+    static char name[16 * KIB];
+    CUfunction kernel;
+    CUmodule module;
+
+    for (int i = 0; i < 2048; i++) {
+        snprintf(name, sizeof name, "%0*d", (int)sizeof name - 1, i);
+        OK(CU(cuModuleLoadData, &module, name));
+        OK(CU(cuModuleGetFunction, &kernel, module, name));
+        OK(CU(cuModuleUnload, module));
+    }
+}
+
+SCENARIO(cuda_grow_beside_a_thread)
+{
+    beside_a_busy_thread(name_many_kernels);
+}

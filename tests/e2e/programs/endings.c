@@ -73,22 +73,32 @@ static void *tag_again_and_again(void *block)
 {
     for (char *owner = block; !__atomic_load_n(&done, __ATOMIC_RELAXED); owner++) {
         OK(FAULTLINE(tag)(block, NULL, owner));
-        sched_yield();
+        usleep(50);
         EXPECT(query(block).owner, owner);
     }
     return NULL;
 }
 
-/* Each failure gives the record a new file. */
-SCENARIO(fail_to_exec_beside_a_thread)
+void beside_a_busy_thread(void (*work)(void))
 {
     pthread_t thread;
 
     OK(pthread_create(&thread, NULL, tag_again_and_again, gpu->allocate(MIB)));
-    for (int i = 0; i < 2000; i++)
-        EXPECT(execl("/no/such/program", "program", NULL), -1);
+    work();
     __atomic_store_n(&done, true, __ATOMIC_RELAXED);
     OK(pthread_join(thread, NULL));
+}
+
+/* Each failure gives the record a new file. */
+static void fail_to_exec(void)
+{
+    for (int i = 0; i < 2000; i++)
+        EXPECT(execl("/no/such/program", "program", NULL), -1);
+}
+
+SCENARIO(fail_to_exec_beside_a_thread)
+{
+    beside_a_busy_thread(fail_to_exec);
 }
 
 SCENARIO(allocate_and_free)

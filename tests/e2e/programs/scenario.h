@@ -112,4 +112,7 @@ void meet_the_fault(void);
 
 void touch(const void *address, bool write);
 
+/* Meanwhile another thread changes the record, and checks that each change lasts. */
+void beside_a_busy_thread(void (*work)(void));
+
 #endif
