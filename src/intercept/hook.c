@@ -19,7 +19,7 @@ const struct fl_vendor *const fl_vendors[] = {
 };
 
 static struct {
-    pthread_mutex_t lock; /* before all but the announcer's */
+    pthread_mutex_t lock; /* before every other */
     struct attachment {
         bool done;
         uintptr_t library;

@@ -18,7 +18,7 @@
 #define TIME_LIMIT 10 /* seconds, for the command to name one report's frames */
 
 static struct {
-    pthread_mutex_t lock; /* before every other; one command at a time */
+    pthread_mutex_t lock; /* after a vendor's; one command at a time */
     struct fl_text command;
     bool gave_up;
 } helper FL_PER_PROCESS;

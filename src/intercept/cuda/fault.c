@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 static struct {
-    /* Before every other. A second thread waits here, so it cannot end the process mid-report. */
+    /* A second thread waits here, so it cannot end the process mid-report. */
     pthread_mutex_t lock;
     struct fl_memo contexts; /* those that have returned the error */
     bool reported;

@@ -15,7 +15,7 @@
 #define FAULT_PHRASE "fault from GPU"
 
 static struct {
-    /* Before every other. A second thread waits here, so it cannot end the process mid-report. */
+    /* A second thread waits here, so it cannot end the process mid-report. */
     pthread_mutex_t lock;
     bool reported, addressed;
     uint64_t epoch; /* of the last look for drivers */
