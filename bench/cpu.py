@@ -27,8 +27,9 @@ def measure(build: Path, program: str, *arguments: str, **variables: str) -> Dic
 def race(build: Path, event: str, title: str, count: str, targets: Dict[str, float]) -> None:
     samples = measure(build, "maps", event, count)[event]
     show(f"{title}, {count} live ranges", "ns", samples)
+    ours = next(iter(samples))
     for peer, least in targets.items():
-        note(f"{peer} / faultline", paired(samples[peer], samples["faultline"]).against(least=least)
+        note(f"{peer} / {ours}", paired(samples[peer], samples[ours]).against(least=least)
              if peer in samples else f"skipped; {INSTALL[peer]}")
 
 

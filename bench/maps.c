@@ -7,11 +7,11 @@
 
 #include <cuda.h>
 #include <pthread.h>
-#include <unistd.h>
 
+#define MAX_PEERS 5
 #define ROUNDS 15
-#define LOOKUPS 200000
-#define CHANGES 40000
+#define LOOKUPS 100000
+#define CHANGES 20000
 
 static struct block *blocks;
 static struct probe *probes;
@@ -29,7 +29,7 @@ static int layer_holds(const struct probe *probe)
     return queried_base(probe->address) == probe->base;
 }
 
-/* The map alone, under the lock that the layer takes for it. */
+/* The map alone. A change takes the layer's lock, and a lookup takes none, like UCX's. */
 static struct fl_range_map map;
 
 static void map_insert(struct block *block)
@@ -54,8 +54,8 @@ static int map_holds(const struct probe *probe)
     return value && blocks[value - 1].base == probe->base;
 }
 
-static const struct peer layer = {"faultline", NULL, layer_insert, NULL, layer_holds};
-static const struct peer bare_map = {"faultline", NULL, map_insert, map_remove, map_holds};
+static const struct peer layer = {"faultline_query", NULL, layer_insert, NULL, layer_holds};
+static const struct peer bare_map = {"the map alone", NULL, map_insert, map_remove, map_holds};
 
 static void look_up(void *data, size_t count)
 {
@@ -103,19 +103,19 @@ static const struct event {
     const char *name;
     void (*run)(void *peer, size_t count);
     size_t operations;
-    const struct peer *peers[4];
+    const struct peer *peers[MAX_PEERS];
 } events[] = {
-    {"lookup", look_up, LOOKUPS, {&layer, &peer_umf, &peer_ucx, &peer_tsearch}},
+    {"lookup", look_up, LOOKUPS, {&layer, &bare_map, &peer_umf, &peer_ucx, &peer_tsearch}},
     {"readers", look_up_in_company, LOOKUPS, {&layer, &peer_umf}},
     {"churn", churn, CHANGES, {&bare_map, &peer_umf, &peer_ucx, &peer_tsearch}},
 };
 
 static void hold(const struct event *event)
 {
-    struct contestant contestants[COUNT(event->peers)];
+    struct contestant contestants[MAX_PEERS];
     size_t count = 0;
 
-    for (size_t i = 0; i < COUNT(event->peers) && event->peers[i]; i++) {
+    for (size_t i = 0; i < MAX_PEERS && event->peers[i]; i++) {
         const struct peer *peer = event->peers[i];
 
         if (!peer->insert)
