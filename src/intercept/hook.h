@@ -5,6 +5,7 @@
 #define FL_INTERCEPT_HOOK_H
 
 #include "base/image.h"
+#include "guard/stock.h"
 #include "track/op.h"
 
 #include <errno.h>
@@ -90,6 +91,16 @@ void fl_thread_leave(bool was_inside);
         __auto_type forwarded_ = ((__typeof__(type) *)(call)->next)(__VA_ARGS__); \
         (call)->error = errno;                                                    \
         forwarded_;                                                               \
+    })
+
+/* The same for a call that takes device memory, which must not fail for what guard mode keeps. */
+#define FL_ALLOCATE(call, ...)                                              \
+    ({                                                                      \
+        int allocated_;                                                     \
+        do                                                                  \
+            allocated_ = FL_FORWARD(call, __VA_ARGS__);                     \
+        while (allocated_ == (call)->op.platform->full && fl_stock_trim()); \
+        allocated_;                                                         \
     })
 
 #endif

@@ -24,6 +24,7 @@ struct fl_platform {
     bool strict;
 
     int invalid;    /* the driver's code for a bad argument */
+    int full;       /* and for a device that is out of memory */
     int double_map; /* ours for a double map */
 
     /* Whether the driver has memory at an address. */

@@ -85,6 +85,10 @@ class Guard:
         self.assertQuiet(run)
         self.assertEqual(numbers(run)["unreserved"], 300)
 
+    def test_memory_that_is_kept_for_later_blocks_never_makes_an_allocation_fail(self):
+        for scenario in [f"allocate_on_a_full_device {self.steps[0]}", self.own_allocations]:
+            self.assertQuiet(self.guarded(scenario, FAULTLINE_GUARD_MAX="1K"))
+
     def test_wrong_frees_are_findings_and_harm_nothing(self):
         run = self.guarded("misuse_a_guarded_block")
         self.assertSucceeded(run)
@@ -93,11 +97,13 @@ class Guard:
 
 class OnCuda(Guard, scenarios.OnCuda):
     granule, unreserver = 2 << 20, "cuMemAddressFree"
+    own_allocations = "cuda_allocate_on_a_full_device"
     steps = ["cuMemCreate", "cuMemAddressReserve", "cuMemMap", "cuMemSetAccess", "cuMemsetD8Async"]
 
 
 class OnZe(Guard, scenarios.OnZe):
     granule, unreserver = 64 << 10, "zeVirtualMemFree"
+    own_allocations = "ze_allocate_on_a_full_device"
     steps = ["zePhysicalMemCreate", "zeVirtualMemReserve", "zeVirtualMemMap",
              "zeCommandListAppendMemoryFill"]
 

@@ -107,6 +107,9 @@ void fl_cuda_node_added(struct fl_call *call, const void *params);
 CUresult fl_cuda_reserve(struct fl_call *call, CUdeviceptr *pointer, size_t size, size_t alignment,
                          CUdeviceptr hint, unsigned long long flags);
 CUresult fl_cuda_unreserve(struct fl_call *call, CUdeviceptr pointer, size_t size);
+CUresult fl_cuda_physical_create(struct fl_call *call, CUmemGenericAllocationHandle *handle,
+                                 size_t size, const CUmemAllocationProp *properties,
+                                 unsigned long long flags);
 void fl_cuda_physical_imported(struct fl_call *call, CUmemGenericAllocationHandle handle);
 CUresult fl_cuda_physical_release(struct fl_call *call, CUmemGenericAllocationHandle handle);
 CUresult fl_cuda_map(struct fl_call *call, CUdeviceptr pointer, size_t size, size_t offset,

@@ -9,21 +9,16 @@ static CUresult allocate(struct fl_call *call, unsigned kind, void *pointer, siz
     int result;
 
     do
-        result = FL_FORWARD(call, CUresult(void *, size_t), pointer, size);
+        result = FL_ALLOCATE(call, CUresult(void *, size_t), pointer, size);
     while (fl_track_attempt(&call->op, &attempts, &result, pointer));
     return result;
 }
 
 CUresult fl_cuda_alloc(struct fl_call *call, CUdeviceptr *pointer, size_t size)
 {
-    CUresult result;
-
     if (fl_guard_is_on() && fl_cuda_guard(call, pointer, size, 0))
         return CUDA_SUCCESS;
-    do
-        result = allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
-    while (result == CUDA_ERROR_OUT_OF_MEMORY && fl_stock_trim());
-    return result;
+    return allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
 }
 
 CUresult fl_cuda_alloc_host(struct fl_call *call, void **pointer, size_t size)
@@ -38,7 +33,7 @@ CUresult fl_cuda_alloc_flagged(struct fl_call *call, unsigned kind, void *pointe
     int result;
 
     do
-        result = FL_FORWARD(call, CUresult(void *, size_t, unsigned), pointer, size, flags);
+        result = FL_ALLOCATE(call, CUresult(void *, size_t, unsigned), pointer, size, flags);
     while (fl_track_attempt(&call->op, &attempts, &result, pointer));
     return result;
 }
@@ -52,7 +47,7 @@ CUresult fl_cuda_alloc_pitch(struct fl_call *call, CUdeviceptr *pointer, size_t 
     if (fl_guard_is_on() && fl_cuda_guard_pitched(call, pointer, pitch, width, height, element))
         return CUDA_SUCCESS;
     do {
-        result = FL_FORWARD(call, cuMemAllocPitch, pointer, pitch, width, height, element);
+        result = FL_ALLOCATE(call, cuMemAllocPitch, pointer, pitch, width, height, element);
         if (result == CUDA_SUCCESS)
             attempts.range.size = *pitch * height;
     } while (fl_track_attempt(&call->op, &attempts, &result, pointer));

@@ -50,8 +50,8 @@ static CUresult forward_async(struct fl_call *call, CUdeviceptr *pointer, size_t
                               const CUmemoryPool *pool, CUstream stream)
 {
     if (pool)
-        return FL_FORWARD(call, cuMemAllocFromPoolAsync, pointer, size, *pool, stream);
-    return FL_FORWARD(call, cuMemAllocAsync, pointer, size, stream);
+        return FL_ALLOCATE(call, cuMemAllocFromPoolAsync, pointer, size, *pool, stream);
+    return FL_ALLOCATE(call, cuMemAllocAsync, pointer, size, stream);
 }
 
 CUresult fl_cuda_alloc_async(struct fl_call *call, CUdeviceptr *pointer, size_t size,

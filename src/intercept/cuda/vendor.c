@@ -141,6 +141,7 @@ const struct fl_vendor fl_cuda_vendor = {
     .platform = {.id = FAULTLINE_PLATFORM_CUDA,
                  .strict = true,
                  .invalid = CUDA_ERROR_INVALID_VALUE,
+                 .full = CUDA_ERROR_OUT_OF_MEMORY,
                  .double_map = CUDA_ERROR_ALREADY_MAPPED,
                  .holds = holds,
                  .granule = granule,

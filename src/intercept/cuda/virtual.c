@@ -28,6 +28,19 @@ CUresult fl_cuda_unreserve(struct fl_call *call, CUdeviceptr pointer, size_t siz
     return result;
 }
 
+CUresult fl_cuda_physical_create(struct fl_call *call, CUmemGenericAllocationHandle *handle,
+                                 size_t size, const CUmemAllocationProp *properties,
+                                 unsigned long long flags)
+{
+    CUresult result = FL_ALLOCATE(call, cuMemCreate, handle, size, properties, flags);
+
+    fl_op_about(&call->op, FL_KIND_PHYSICAL, 0, size);
+    if (result == CUDA_SUCCESS)
+        fl_track_physical(&call->op, *handle, size, fl_cuda_device_at(&properties->location),
+                          false);
+    return result;
+}
+
 void fl_cuda_physical_imported(struct fl_call *call, CUmemGenericAllocationHandle handle)
 {
     CUmemAllocationProp properties = {0};

@@ -98,9 +98,9 @@ ze_result_t fl_ze_reserve(struct fl_call *call, ze_context_handle_t context, con
                           size_t size, void **pointer);
 ze_result_t fl_ze_unreserve(struct fl_call *call, ze_context_handle_t context, const void *pointer,
                             size_t size);
-void fl_ze_physical_created(struct fl_call *call, ze_context_handle_t context,
-                            ze_device_handle_t device, const ze_physical_mem_desc_t *desc,
-                            ze_physical_mem_handle_t physical);
+ze_result_t fl_ze_physical_create(struct fl_call *call, ze_context_handle_t context,
+                                  ze_device_handle_t device, ze_physical_mem_desc_t *desc,
+                                  ze_physical_mem_handle_t *physical);
 ze_result_t fl_ze_physical_destroy(struct fl_call *call, ze_context_handle_t context,
                                    ze_physical_mem_handle_t physical);
 ze_result_t fl_ze_map(struct fl_call *call, ze_context_handle_t context, const void *pointer,

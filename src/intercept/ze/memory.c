@@ -76,9 +76,8 @@ ze_result_t fl_ze_alloc_device(struct fl_call *call, ze_context_handle_t context
         return ZE_RESULT_SUCCESS;
     do
         result =
-            FL_FORWARD(call, zeMemAllocDevice, context, desc, size, alignment, device, pointer);
-    while (try_again(call, &attempts, &result, pointer, desc, device) ||
-           (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY && fl_stock_trim()));
+            FL_ALLOCATE(call, zeMemAllocDevice, context, desc, size, alignment, device, pointer);
+    while (try_again(call, &attempts, &result, pointer, desc, device));
     return result;
 }
 
@@ -92,8 +91,8 @@ ze_result_t fl_ze_alloc_shared(struct fl_call *call, ze_context_handle_t context
     int result;
 
     do
-        result = FL_FORWARD(call, zeMemAllocShared, context, desc, host, size, alignment, device,
-                            pointer);
+        result = FL_ALLOCATE(call, zeMemAllocShared, context, desc, host, size, alignment, device,
+                             pointer);
     while (try_again(call, &attempts, &result, pointer, desc, device));
     return result;
 }

@@ -132,6 +132,7 @@ const struct fl_vendor fl_ze_vendor = {
     .platform = {.id = FAULTLINE_PLATFORM_LEVEL_ZERO,
                  .strict = false,
                  .invalid = ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                 .full = ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
                  .double_map = ZE_RESULT_ERROR_OVERLAPPING_REGIONS,
                  .holds = holds,
                  .granule = granule,

@@ -32,12 +32,18 @@ ze_result_t fl_ze_unreserve(struct fl_call *call, ze_context_handle_t context, c
     return result;
 }
 
-void fl_ze_physical_created(struct fl_call *call, ze_context_handle_t context,
-                            ze_device_handle_t device, const ze_physical_mem_desc_t *desc,
-                            ze_physical_mem_handle_t physical)
+ze_result_t fl_ze_physical_create(struct fl_call *call, ze_context_handle_t context,
+                                  ze_device_handle_t device, ze_physical_mem_desc_t *desc,
+                                  ze_physical_mem_handle_t *physical)
 {
+    ze_result_t result = FL_ALLOCATE(call, zePhysicalMemCreate, context, device, desc, physical);
+
     call->op.context = (uintptr_t)context;
-    fl_track_physical(&call->op, (uintptr_t)physical, desc->size, fl_ze_ordinal(device), false);
+    fl_op_about(&call->op, FL_KIND_PHYSICAL, 0, desc ? desc->size : 0);
+    if (result == ZE_RESULT_SUCCESS && desc)
+        fl_track_physical(&call->op, (uintptr_t)*physical, desc->size, fl_ze_ordinal(device),
+                          false);
+    return result;
 }
 
 ze_result_t fl_ze_physical_destroy(struct fl_call *call, ze_context_handle_t context,

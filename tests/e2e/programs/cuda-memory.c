@@ -308,3 +308,23 @@ SCENARIO(cuda_grow_beside_a_thread)
 {
     beside_a_busy_thread(name_many_kernels);
 }
+
+SCENARIO(cuda_allocate_on_a_full_device)
+{
+    CUmemoryPool pool = new_pool(0);
+    CUdeviceptr base;
+    size_t pitch;
+
+    fill_the_device("cuMemAllocPitch");
+    OK(CU(cuMemAllocPitch, &base, &pitch, 1000, 30, 4));
+    fill_the_device("cuMemAllocManaged");
+    OK(CU(cuMemAllocManaged, &base, MIB, CU_MEM_ATTACH_GLOBAL));
+    fill_the_device("cuMemAllocAsync");
+    OK(CU(cuMemAllocAsync, &base, MIB, NULL));
+    fill_the_device("cuMemAllocFromPoolAsync");
+    OK(CU(cuMemAllocFromPoolAsync, &base, MIB, pool, NULL));
+
+    /* With nothing left to give back, the program gets the driver's answer. */
+    cuda.fail_once("cuMemAllocAsync");
+    EXPECT(CU(cuMemAllocAsync, &base, MIB, NULL), CUDA_ERROR_OUT_OF_MEMORY);
+}

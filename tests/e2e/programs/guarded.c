@@ -61,6 +61,15 @@ SCENARIO(allocate_through_a_failure)
     EXPECT(is_guarded(gpu->allocate(KIB)), true);
 }
 
+/* The argument is the driver's function that creates physical memory. */
+SCENARIO(allocate_on_a_full_device)
+{
+    fill_the_device(gpu->allocator);
+    EXPECT(is_guarded(gpu->allocate(2 * KIB)), false);
+    fill_the_device(argument);
+    gpu->create(GRANULE);
+}
+
 /* The argument is the driver's function that frees addresses. */
 SCENARIO(churn_guarded_blocks)
 {

@@ -124,6 +124,12 @@ char *map_new(char *base, size_t size)
     return base;
 }
 
+void fill_the_device(const char *function)
+{
+    OK(gpu->free(gpu->allocate(KIB)));
+    gpu->fail_once(function);
+}
+
 void start_touching(const void *address, bool write)
 {
     SAY("address", address);

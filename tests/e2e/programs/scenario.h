@@ -112,6 +112,9 @@ void meet_the_fault(void);
 
 void touch(const void *address, bool write);
 
+/* Frees a block of 1 KiB, whose memory guard mode keeps; the function then runs out, once. */
+void fill_the_device(const char *function);
+
 /* Meanwhile another thread changes the record, and checks that each change lasts. */
 void beside_a_busy_thread(void (*work)(void));
 

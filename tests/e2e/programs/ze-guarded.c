@@ -57,3 +57,13 @@ SCENARIO(ze_export_a_guarded_block)
 
     ZE(zeMemGetIpcHandle, ze_context, ze.allocate(KIB), &handle);
 }
+
+SCENARIO(ze_allocate_on_a_full_device)
+{
+    ze_device_mem_alloc_desc_t device = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+    ze_host_mem_alloc_desc_t host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    void *block;
+
+    fill_the_device("zeMemAllocShared");
+    OK(ZE(zeMemAllocShared, ze_context, &device, &host, MIB, 0, ze_devices[0], &block));
+}
