@@ -148,7 +148,7 @@ def step_guard(build: Path) -> None:
     guarded = Variant(3, {**variables, **preload(build), "FAULTLINE_GUARD": "on"}, "guarded")
     samples = train({"bare": Variant(3, variables), "guard mode": guarded,
                      **sanitized(variables)}, 8)
-    show_steps("PYTORCH_NO_CUDA_MEMORY_CACHING=1", samples, {})
+    show_steps("PYTORCH_NO_CUDA_MEMORY_CACHING=1", samples, {"guard mode": 1.5})
     if SANITIZER in samples:
         note(f"{SANITIZER} / guard mode",
              independent(samples[SANITIZER], samples["guard mode"]).against())
