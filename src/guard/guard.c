@@ -133,6 +133,19 @@ bool fl_guard_find(uint64_t address, struct fl_range *range)
     return guarded;
 }
 
+void fl_guard_set_synchronous(uint64_t address, bool on)
+{
+    struct fl_range *range;
+
+    fl_track_lock();
+    range = fl_ranges_find(address);
+    if (range && on)
+        range->scratch |= FL_RANGE_SYNCHRONOUS;
+    else if (range)
+        range->scratch &= ~(uint32_t)FL_RANGE_SYNCHRONOUS;
+    fl_track_unlock();
+}
+
 bool fl_guard_note_export(struct fl_op *op, uint64_t address, int result)
 {
     struct fl_finding finding = {

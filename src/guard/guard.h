@@ -37,6 +37,9 @@ int fl_guard_free(struct fl_op *op, const struct fl_release *release);
 /* Copies the guarded range that holds an address, if one does. */
 bool fl_guard_find(uint64_t address, struct fl_range *range);
 
+/* Sets or clears FL_RANGE_SYNCHRONOUS in that range. */
+void fl_guard_set_synchronous(uint64_t address, bool on);
+
 /* Logs guard-ipc if the address is in a guarded block, and returns whether it is. */
 bool fl_guard_note_export(struct fl_op *op, uint64_t address, int result);
 

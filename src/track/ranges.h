@@ -25,6 +25,9 @@ static inline uint64_t fl_range_last(const struct fl_range *range)
 /* Set in `scratch` while the layer has a driver call of its own under way on the range. */
 #define FL_RANGE_PINNED 0x100
 
+/* And there for a guarded block whose copies the program has asked to be synchronous. */
+#define FL_RANGE_SYNCHRONOUS 0x200
+
 /* Adds an owner or a reservation. NULL if any range is in its way, or if memory ran out. */
 struct fl_range *fl_ranges_claim(const struct fl_range *range);
 

@@ -319,12 +319,14 @@ static void a_mapping_does_not_pass_for_a_block(void)
     CUdeviceptr base = reserve(4 * G), mapped = map(base + G, G), start = 0;
     CUipcMemHandle handle;
     CUcontext context;
-    unsigned on = 1;
+    unsigned on = 1, initially = 0;
 
     CHECK(cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, mapped));
     CHECK(cuPointerGetAttribute(&context, CU_POINTER_ATTRIBUTE_CONTEXT, mapped));
     EXPECT(start, base);
     EXPECT(context, NULL);
+    CHECK(cuPointerGetAttribute(&initially, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, mapped));
+    EXPECT(initially, 0);
     EXPECT(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, mapped),
            CUDA_ERROR_NOT_SUPPORTED);
     CHECK(cuPointerGetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, mapped));

@@ -123,6 +123,20 @@ static void queries(void)
     printf("freed %d\n", cuMemGetAddressRange(&rows, &pitch, block));
 }
 
+static void synchronous(void)
+{
+    CUdeviceptr block = allocate();
+    unsigned before, after;
+
+    CHECK(cuCtxGetFlags(&before));
+    for (unsigned turn = 0, on = 1; turn < 3; turn++, on = !on) {
+        CHECK(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, block));
+        printf("sync-%u %lu\n", turn, attribute(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, block));
+    }
+    CHECK(cuCtxGetFlags(&after));
+    printf("changed-flags %#x\n", before ^ after);
+}
+
 static void frees(void)
 {
     CUfunction late = load_kernel("spin_then_write");
@@ -209,8 +223,8 @@ static const struct {
 } programs[] = {
     PROGRAM(use_after_free), PROGRAM(stale_pointer), PROGRAM(read_past_end),
     PROGRAM(write_past_end), PROGRAM(underrun),      PROGRAM(queries),
-    PROGRAM(frees),          PROGRAM(reset),         PROGRAM(capture),
-    PROGRAM(peers),          PROGRAM(ipc),
+    PROGRAM(synchronous),    PROGRAM(frees),         PROGRAM(reset),
+    PROGRAM(capture),        PROGRAM(peers),         PROGRAM(ipc),
 };
 
 int main(int argc, char **argv)

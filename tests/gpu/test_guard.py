@@ -78,6 +78,12 @@ class Transparency(GuardCase):
     def test_queries_describe_a_large_block_as_usual(self):
         self.check(self.program("guarded", "queries", (3 << 20) + 100))
 
+    def test_synchronous_copies_are_promised_by_the_context(self):
+        command = self.program("guarded", "synchronous")
+        usual, run = self.bare(command), self.guarded(command)
+        self.assertQuiet(run)
+        self.assertEqual(run.said, {**usual.said, "changed-flags": "0x80"})
+
     def test_a_free_waits_for_running_kernels(self):
         self.check(self.program("guarded", "frees"))
 

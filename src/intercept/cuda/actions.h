@@ -38,6 +38,8 @@
     X(kernel_name, cuKernelGetName, (const char **, CUfunction)) \
     /* The rest are guard mode's. */ \
     X(device_attribute, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
+    X(context_flags, cuCtxGetFlags, (unsigned *)) \
+    X(set_context_flags, cuCtxSetFlags, (unsigned)) \
     X(alloc, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
     X(reserve, cuMemAddressReserve, \
       (CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long)) \

@@ -1,6 +1,10 @@
 /* Makes the driver's answers about a guarded block those that an ordinary one would get. */
 #include "guard/guard.h"
 #include "intercept/cuda/actions.h"
+#include "track/ranges.h"
+
+/* CU_CTX_SYNC_MEMOPS, which headers before CUDA 12.1 lack. */
+#define CONTEXT_SYNC_MEMOPS 0x80U
 
 void fl_cuda_correct_range(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
 {
@@ -31,18 +35,42 @@ void fl_cuda_correct_attributes(unsigned count, const CUpointer_attribute *attri
 
         if (value && values[i])
             memcpy(values[i], value, sizeof *value);
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && values[i] &&
+            (range.scratch & FL_RANGE_SYNCHRONOUS))
+            *(bool *)values[i] = true;
     }
 }
 
-/* Virtual memory starts with this one on. It refuses the setting, and turns it off as it does. */
+static CUresult make_synchronous(CUcontext context)
+{
+    CUresult result = FL_CUDA(push_context, context);
+    unsigned flags;
+
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = FL_CUDA(context_flags, &flags);
+    /* MAP_HOST is always on, and is no flag to set. */
+    if (result == CUDA_SUCCESS && !(flags & CONTEXT_SYNC_MEMOPS))
+        result = FL_CUDA(set_context_flags, (flags & ~CU_CTX_MAP_HOST) | CONTEXT_SYNC_MEMOPS);
+    FL_CUDA(pop_context, &context);
+    return result;
+}
+
+/* Virtual memory refuses SYNC_MEMOPS, on which RDMA relies. Its context can promise the same. */
 CUresult fl_cuda_set_attribute(struct fl_call *call, const void *value,
                                CUpointer_attribute attribute, CUdeviceptr pointer)
 {
     struct fl_range range;
+    CUresult result;
+    bool on;
 
-    if (value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && fl_guard_find(pointer, &range))
-        return CUDA_SUCCESS;
-    return FL_FORWARD(call, cuPointerSetAttribute, value, attribute, pointer);
+    if (!value || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || !fl_guard_find(pointer, &range))
+        return FL_FORWARD(call, cuPointerSetAttribute, value, attribute, pointer);
+    on = *(const uint8_t *)value;
+    result = on ? make_synchronous((CUcontext)range.context) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        fl_guard_set_synchronous(pointer, on);
+    return result;
 }
 
 /* Libraries take a success here to mean that the program made the mapping itself. */

@@ -172,6 +172,17 @@ CALL(cuCtxGetDevice, 2000, INIT, (CUdevice * out), (out))
     return do_cuCtxGetDevice_v2(out, NULL);
 }
 
+CALL(cuCtxGetFlags, 7000, CONTEXT, (unsigned *out), (out))
+{
+    return ANSWER(out, context_current()->flags);
+}
+
+CALL(cuCtxSetFlags, 12010, CONTEXT, (unsigned flags), (flags))
+{
+    context_current()->flags = flags;
+    return CUDA_SUCCESS;
+}
+
 CALL(cuCtxSynchronize_v2, 13000, INIT, (CUcontext context), (context))
 {
     context = context ? context : context_current();

@@ -57,7 +57,7 @@ struct range *range_add(enum sim_cuda_kind kind, uint64_t base, uint64_t size, i
                             .kind = kind,
                             .device = device,
                             .id = ++last_id,
-                            .sync_memops = !is_host_kind(kind)};
+                            .sync_memops = !is_host_kind(kind) && kind != SIM_CUDA_MAPPING};
     if (kind != SIM_CUDA_POOL && kind != SIM_CUDA_GRAPH && kind < SIM_CUDA_MAPPING)
         range->context = context_current();
     spans_insert(kind == SIM_CUDA_RESERVATION ? &reservations : &ranges, &range->span);
