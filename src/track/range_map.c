@@ -114,9 +114,9 @@ uint32_t fl_range_map_find(const struct fl_range_map *map, uint64_t address)
 
     if (!cell || !cell->capacity)
         return 0;
-        /* The entries are then on their way while the marks are. */
+
 #pragma GCC unroll 5
-    for (size_t line = 0; line < 5; line++)
+    for (size_t line = 0; line < 5; line++) /* so that entries and marks arrive together */
         __builtin_prefetch((const char *)cell->entries + 32 + 64 * line);
     return lowest_in(cell, level, address, address);
 }
