@@ -102,10 +102,10 @@ static uintptr_t unsigned_address(uintptr_t address)
 }
 
 /* Returns 0 for a stack that it cannot follow. It reads nothing outside the thread's own stack,
- * however wrong a step may be.
+ * however wrong a step may be; but it may read a red zone there.
  */
-FL_UNSANITIZED __attribute__((noinline)) static size_t walk(uintptr_t caller, uintptr_t *addresses,
-                                                            size_t depth)
+__attribute__((noinline, no_sanitize("address"))) static size_t
+walk(uintptr_t caller, uintptr_t *addresses, size_t depth)
 {
     uintptr_t pc, sp, fp, high = stack.high;
     struct site *site = &innermost, spare;

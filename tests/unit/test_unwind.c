@@ -34,9 +34,11 @@ FRAME void compare(void)
     outcome.same = outcome.depth == fl_min((size_t)(total - start), FL_COUNT(ours)) &&
                    memcmp(ours, theirs + start, outcome.depth * sizeof *ours) == 0;
     outcome.fast = true;
-    for (size_t i = 0; i < outcome.depth; i++)
-        if (fl_cfi_step(ours[i]).type == FL_STEP_ODD)
-            outcome.fast = false;
+    for (size_t i = 0; i < outcome.depth; i++) {
+        union fl_step step = fl_cfi_step(ours[i]);
+
+        outcome.fast = outcome.fast && step.type != FL_STEP_ODD;
+    }
 }
 
 FRAME void descend(uint64_t seed, int depth);
