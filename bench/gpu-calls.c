@@ -1,5 +1,5 @@
 /* Single calls on a real NVIDIA GPU. Run it with the layer preloaded.
- * Usage: gpu-calls query RANGES | launch
+ * Usage: gpu-calls query RANGES | launch | pool
  */
 #include "../examples/cuda-kernels.h"
 #include "workload.h"
@@ -93,6 +93,36 @@ static void time_launches(void)
     }
 }
 
+struct pool_calls {
+    __typeof__(cuMemAllocAsync) *alloc;
+    __typeof__(cuMemFreeAsync) *free;
+};
+
+static void use_pool(void *data, size_t calls)
+{
+    const struct pool_calls *pool = data;
+
+    for (size_t i = 0; i < calls / 2; i++) {
+        CUdeviceptr block;
+
+        CHECK(pool->alloc(&block, 4096, NULL));
+        CHECK(pool->free(block, NULL));
+    }
+}
+
+static void time_pool(void)
+{
+    struct pool_calls layered = {cuMemAllocAsync, cuMemFreeAsync};
+    struct pool_calls bare = {drivers_own("cuMemAllocAsync"), drivers_own("cuMemFreeAsync")};
+    const struct contestant contestants[] = {{"faultline", use_pool, &layered},
+                                             {"bare", use_pool, &bare}};
+
+    /* A pool that is in use keeps its memory. */
+    CHECK(cuMemAllocAsync(&target, 4096, NULL));
+    REQUIRE(queried_base(target) == target);
+    race("pool", contestants, COUNT(contestants), 31, 10000);
+}
+
 int main(int argc, char **argv)
 {
     need_layer();
@@ -101,7 +131,9 @@ int main(int argc, char **argv)
         time_queries(parse_count(argv[2]));
     else if (argc == 2 && strcmp(argv[1], "launch") == 0)
         time_launches();
+    else if (argc == 2 && strcmp(argv[1], "pool") == 0)
+        time_pool();
     else
-        errx(2, "usage: gpu-calls query RANGES | launch");
+        errx(2, "usage: gpu-calls query RANGES | launch | pool");
     return 0;
 }

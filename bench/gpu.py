@@ -43,6 +43,12 @@ def launch(build: Path) -> None:
     note("faultline / bare", paired(samples["faultline"], samples["bare"]).against(most=1.02))
 
 
+def pool(build: Path) -> None:
+    samples = rows_of([build / "bench/gpu-calls", "pool"], preload(build))["pool"]
+    show("cuMemAllocAsync or cuMemFreeAsync, in a tight loop", "ns", samples)
+    note("faultline / bare", paired(samples["faultline"], samples["bare"]).against())
+
+
 class Variant(NamedTuple):
     workers: int
     variables: Variables
@@ -145,9 +151,9 @@ def step_async(build: Path) -> None:
 
 def step_guard(build: Path) -> None:
     variables = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    guarded = Variant(3, {**variables, **preload(build), "FAULTLINE_GUARD": "on"}, "guarded")
-    samples = train({"bare": Variant(3, variables), "guard mode": guarded,
-                     **sanitized(variables)}, 8)
+    guarded = Variant(7, {**variables, **preload(build), "FAULTLINE_GUARD": "on"}, "guarded")
+    samples = train({"bare": Variant(7, variables), "guard mode": guarded,
+                     **sanitized(variables)}, 14)
     show_steps("PYTORCH_NO_CUDA_MEMORY_CACHING=1", samples, {"guard mode": 1.5})
     if SANITIZER in samples:
         note(f"{SANITIZER} / guard mode",
@@ -174,5 +180,5 @@ def import_torch(build: Path) -> None:
          paired(samples["faultline"], samples["empty library"]).against(most=1.05))
 
 
-BENCHMARKS = {"query": query, "launch": launch, "step": step, "step-async": step_async,
-              "step-guard": step_guard, "import-torch": import_torch}
+BENCHMARKS = {"query": query, "launch": launch, "pool": pool, "step": step,
+              "step-async": step_async, "step-guard": step_guard, "import-torch": import_torch}
