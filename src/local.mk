@@ -43,7 +43,6 @@ libcore_la_SOURCES = \
 	src/guard/guard.c src/guard/guard.h \
 	src/guard/slack.c src/guard/slack.h \
 	src/guard/stock.c src/guard/stock.h \
-	src/record/clock.c src/record/clock.h \
 	src/record/file.c src/record/file.h \
 	src/record/folder.c src/record/folder.h \
 	src/record/slots.c src/record/slots.h \

@@ -1,7 +1,6 @@
 #include "record/work.h"
 
 #include "base/process.h"
-#include "record/clock.h"
 #include "record/writer.h"
 
 #include <pthread.h>
@@ -46,7 +45,6 @@ static bool is_repeated_wait(const struct fl_work *slots, const struct fl_work *
 void fl_work_add(struct fl_work work)
 {
     struct fl_work *slots = FL_ACQUIRE(ring.slots), *slot;
-    uint64_t number;
 
     if (fl_work_is_wait(work.type)) {
         if (!slots || is_repeated_wait(slots, &work))
@@ -57,15 +55,14 @@ void fl_work_add(struct fl_work work)
         slots = make_ring();
     if (!slots)
         return;
-    number = FL_ADD(fl_header->work_count, 1);
-    slot = &slots[number % RING_LENGTH];
+    slot = &slots[FL_ADD(fl_header->work_count, 1) % RING_LENGTH];
     FL_STORE(slot->time, 0);
     FL_PUBLISH(slot->queue, work.queue);
     FL_PUBLISH(slot->call, work.call);
     FL_PUBLISH(slot->name, work.name);
     FL_PUBLISH(slot->type, work.type);
     FL_PUBLISH(slot->platform, work.platform);
-    FL_PUBLISH(slot->time, fl_work_is_wait(work.type) ? fl_stamp() : fl_stamp_roughly(number));
+    FL_PUBLISH(slot->time, fl_now());
 }
 
 uint64_t fl_work_submissions(void)

@@ -2,7 +2,6 @@
 
 #include "base/io.h"
 #include "diagnose/render.h"
-#include "record/clock.h"
 #include "record/stacks.h"
 #include "record/writer.h"
 #include "track/announce.h"
@@ -67,7 +66,7 @@ void fl_track_fault(struct fl_op *op, struct fl_fault *fault)
 
     if (op)
         fault->noticed = *fl_op_site(op);
-    fault->noticed.time = fl_stamp();
+    fault->noticed.time = fl_now();
     fl_quiet_begin(&quiet);
     stored = fl_writer_add(FL_LIST_FAULTS, fault, sizeof *fault);
     fl_stacks_note_modules();

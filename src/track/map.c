@@ -1,7 +1,6 @@
 #include "track/map.h"
 
 #include "base/process.h"
-#include "record/clock.h"
 #include "record/slots.h"
 #include "record/writer.h"
 #include "track/findings.h"
@@ -141,7 +140,7 @@ static void settle(const struct fl_op *op, struct fl_map *map, int result)
     if (!slot)
         return;
     /* It may have waited for an unmap, and must not seem older than that. */
-    slot->born.time = fl_stamp();
+    slot->born.time = fl_now();
     FL_PUBLISH(slot->state, FL_STATE_LIVE);
     fl_usage_add(slot);
     fl_physical_mapped(slot);

@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "diagnose/names.h"
-#include "record/clock.h"
 #include "record/slots.h"
 #include "record/stacks.h"
 #include "record/writer.h"
@@ -14,7 +13,7 @@
 const struct fl_site *fl_op_site(struct fl_op *op)
 {
     if (!op->site.time) {
-        op->site.time = fl_stamp();
+        op->site.time = fl_now();
         op->site.stack = fl_stack_capture(op->caller);
     }
     return &op->site;

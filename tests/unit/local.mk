@@ -2,7 +2,6 @@ EXTRA_DIST += tests/unit/unit.h
 
 if HAVE_CMOCKA
 unit_tests = \
-	tests/unit/test_clock \
 	tests/unit/test_fault_line \
 	tests/unit/test_range_map \
 	tests/unit/test_scanner \
@@ -10,8 +9,6 @@ unit_tests = \
 	tests/unit/test_unwind
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
-tests_unit_test_clock_LDADD = libcore.la $(CMOCKA_LIBS)
-tests_unit_test_clock_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_fault_line_LDADD = libcommon.la $(CMOCKA_LIBS)
 tests_unit_test_range_map_LDADD = libcore.la $(CMOCKA_LIBS)
 tests_unit_test_range_map_LDFLAGS = -Wl,--wrap=malloc
