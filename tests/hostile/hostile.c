@@ -34,7 +34,7 @@ const struct vendor *open_vendor(const char *name)
 
 void use_memory(const struct vendor *gpu, size_t size)
 {
-    REQUIRE(gpu->release(gpu->allocate(FAULTLINE_KIND_DEVICE, size)) == 0);
+    REQUIRE(gpu->cycle(size) == 0);
 }
 
 int main(int argc, char **argv)

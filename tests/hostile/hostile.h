@@ -44,6 +44,8 @@ struct vendor {
     int (*touch)(const void *address);
     /* The simulated driver's own view, without reservations. Returns how many there are. */
     size_t (*list)(struct block *blocks, size_t capacity);
+    /* Allocates device memory and frees it. Returns the first code that is not 0. */
+    int (*cycle)(size_t size);
 };
 
 /* Opens a library of this folder, such as "on-cuda", with RTLD_LOCAL unless told otherwise. */

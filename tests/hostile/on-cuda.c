@@ -85,4 +85,15 @@ static size_t list(struct block *blocks, size_t capacity)
     return count;
 }
 
-const struct vendor vendor = {FAULTLINE_PLATFORM_CUDA, open_device, allocate, release, touch, list};
+static int cycle(size_t size)
+{
+    CUdeviceptr base;
+    CUresult result = cuCtxSetCurrent(context);
+
+    result = result ? result : cuMemAlloc(&base, size);
+    return (int)(result ? result : cuMemFree(base));
+}
+
+const struct vendor vendor = {
+    FAULTLINE_PLATFORM_CUDA, open_device, allocate, release, touch, list, cycle,
+};

@@ -79,6 +79,15 @@ static size_t list(struct block *blocks, size_t capacity)
     return count;
 }
 
+static int cycle(size_t size)
+{
+    const ze_device_mem_alloc_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+    void *base;
+    ze_result_t result = zeMemAllocDevice(gpu.context, &desc, size, 0, gpu.device, &base);
+
+    return (int)(result ? result : zeMemFree(gpu.context, base));
+}
+
 const struct vendor vendor = {
-    FAULTLINE_PLATFORM_LEVEL_ZERO, open_device, allocate, release, touch, list,
+    FAULTLINE_PLATFORM_LEVEL_ZERO, open_device, allocate, release, touch, list, cycle,
 };

@@ -138,14 +138,23 @@ static void fork_while_busy(char **arguments)
 }
 
 /* Returning from main runs the destructors under the other threads' feet. */
+/* Newer loaders refuse every call once the exit has reached them, with or without the layer. */
+static void *churn_into_exit(void *unused)
+{
+    for (;;)
+        REQUIRE(gpu->cycle(4096) == 0 || __atomic_load_n(&stop, __ATOMIC_ACQUIRE));
+    return NULL;
+}
+
 static void exit_while_busy(char **arguments)
 {
     pthread_t thread;
 
     open_and_keep(arguments[0]);
     for (int i = 0; i < 3; i++)
-        REQUIRE(pthread_create(&thread, NULL, churn, NULL) == 0);
+        REQUIRE(pthread_create(&thread, NULL, churn_into_exit, NULL) == 0);
     usleep(20000);
+    __atomic_store_n(&stop, true, __ATOMIC_SEQ_CST);
 }
 
 static void replace(char **arguments)
