@@ -67,12 +67,28 @@ static bool in_context(const struct fl_guarded *block, const void *context)
     return block->context == context;
 }
 
-static bool over_limit(const struct fl_guarded *block FL_UNUSED, const void *list)
+static bool too_many_spares(void)
 {
-    if (list == &stock.spare)
-        return stock.spare.count > MAX_SPARES || FL_LOAD(stock.extra) > fl_options()->guard_budget;
+    return stock.spare.count > MAX_SPARES || FL_LOAD(stock.extra) > fl_options()->guard_budget;
+}
+
+static bool too_much_quarantined(void)
+{
     return stock.quarantined.count > MAX_QUARANTINED ||
            stock.quarantined_size > fl_options()->guard_quarantine;
+}
+
+/* Takes out the oldest if the list is over its limit. */
+static struct fl_guarded *take_excess(struct list *list, bool (*over_limit)(void))
+{
+    struct fl_guarded *block;
+
+    pthread_mutex_lock(&stock.lock);
+    block = over_limit() ? list->blocks : NULL;
+    if (block)
+        unlink_block(list, block);
+    pthread_mutex_unlock(&stock.lock);
+    return block;
 }
 
 static void drop_spare(struct fl_guarded *spare)
@@ -119,8 +135,10 @@ void fl_stock_retire(struct fl_guarded *block, bool keep)
         FL_ADD(stock.extra, block->layout.size - block->layout.mapped_size);
     }
     put(&stock.quarantined, block);
-    drain(&stock.spare, over_limit, &stock.spare, drop_spare);
-    drain(&stock.quarantined, over_limit, &stock.quarantined, drop_addresses);
+    while ((spare = take_excess(&stock.spare, too_many_spares)))
+        drop_spare(spare);
+    while ((block = take_excess(&stock.quarantined, too_much_quarantined)))
+        drop_addresses(block);
 }
 
 static void retire_for_good(struct fl_guarded *block)
