@@ -40,9 +40,9 @@ struct fl_guard_driver {
     int (*map)(const struct fl_guarded *block); /* with access for all that should have it */
     void (*unmap)(const struct fl_guarded *block);
 
-    /* These two wait for nothing but themselves. */
-    int (*fill)(const struct fl_guarded *block, uint64_t address, uint8_t value, size_t size);
-    int (*read)(const struct fl_guarded *block, uint64_t address, void *bytes, size_t size);
+    /* Reads into `bytes`, or if that is NULL fills with `value`. Waits for nothing but itself. */
+    int (*transfer)(const struct fl_guarded *block, uint64_t address, uint8_t value, void *bytes,
+                    size_t size);
 
     /* Waits as a free with these flags would; FL_GUARD_BUSY if work may still use the block. */
     int (*wait)(const struct fl_guarded *block, const struct fl_op *op, uint16_t flags);

@@ -25,7 +25,7 @@ bool fl_slack_fill(const struct fl_guarded *block)
     find_strips(&block->layout, strips);
     for (size_t i = 0; i < FL_COUNT(strips); i++)
         if (strips[i].size &&
-            block->driver->fill(block, strips[i].address, PATTERN, strips[i].size))
+            block->driver->transfer(block, strips[i].address, PATTERN, NULL, strips[i].size))
             return false;
     return true;
 }
@@ -36,7 +36,7 @@ static bool check_strip(struct fl_op *op, const struct fl_guarded *block,
     uint8_t bytes[WATCHED];
     size_t first = 0, end = strip.size;
 
-    if (strip.size && block->driver->read(block, strip.address, bytes, strip.size))
+    if (strip.size && block->driver->transfer(block, strip.address, 0, bytes, strip.size))
         return false;
     while (first < end && bytes[first] == PATTERN)
         first++;

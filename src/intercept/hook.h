@@ -6,6 +6,7 @@
 
 #include "base/image.h"
 #include "guard/stock.h"
+#include "record/work.h"
 #include "track/op.h"
 
 #include <errno.h>
@@ -79,6 +80,17 @@ void *fl_hook_next(struct fl_hook *hook, enum fl_route route);
 bool fl_call_begin(struct fl_call *call, const struct fl_vendor *vendor, size_t hook,
                    enum fl_route route, const void *caller);
 int fl_call_end(struct fl_call *call, const struct fl_vendor *vendor, int result);
+
+/* Notes the call as a submission or a wait. */
+static inline void fl_call_add_work(const struct fl_call *call, enum fl_work_type type,
+                                    const void *queue, fl_ref name)
+{
+    fl_work_add((struct fl_work){.queue = (uintptr_t)queue,
+                                 .call = call->op.site.call,
+                                 .name = name,
+                                 .type = (uint8_t)type,
+                                 .platform = call->op.platform->id});
+}
 
 /* For driver calls that the layer makes outside any hook. Returns what to pass to the second. */
 bool fl_thread_enter(void);

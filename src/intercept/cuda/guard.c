@@ -157,7 +157,6 @@ static CUresult own_stream(const struct fl_guarded *block, CUstream *stream)
     return result;
 }
 
-/* Fills if `bytes` is NULL, and reads otherwise. */
 static int transfer(const struct fl_guarded *block, uint64_t address, uint8_t value, void *bytes,
                     size_t size)
 {
@@ -179,16 +178,6 @@ static int transfer(const struct fl_guarded *block, uint64_t address, uint8_t va
     }
     pthread_rwlock_unlock(&owners.no_new_capture);
     return (int)result;
-}
-
-static int fill(const struct fl_guarded *block, uint64_t address, uint8_t value, size_t size)
-{
-    return transfer(block, address, value, NULL, size);
-}
-
-static int read_back(const struct fl_guarded *block, uint64_t address, void *bytes, size_t size)
-{
-    return transfer(block, address, 0, bytes, size);
 }
 
 /* During a capture, only a real free can wait; and if the capture forbids one, it fails as ours
@@ -233,8 +222,7 @@ static const struct fl_guard_driver driver = {
     .destroy = destroy,
     .map = map,
     .unmap = unmap,
-    .fill = fill,
-    .read = read_back,
+    .transfer = transfer,
     .wait = wait,
 };
 

@@ -1,6 +1,4 @@
 /* CUDA's launches, copies and waits. This is the hot path: no stack, and no lock. */
-#include "record/work.h"
-
 #include "base/memo.h"
 #include "base/process.h"
 #include "intercept/cuda/actions.h"
@@ -74,24 +72,14 @@ CUresult fl_cuda_end_capture(struct fl_call *call, CUstream stream, CUgraph *gra
     return result;
 }
 
-static void add_work(const struct fl_call *call, enum fl_work_type type, CUstream stream,
-                     fl_ref name)
-{
-    fl_work_add((struct fl_work){.queue = (uintptr_t)stream,
-                                 .call = call->op.site.call,
-                                 .name = name,
-                                 .type = (uint8_t)type,
-                                 .platform = FAULTLINE_PLATFORM_CUDA});
-}
-
 void fl_cuda_submitted(struct fl_call *call, enum fl_work_type type, CUstream stream,
                        CUfunction kernel)
 {
     if (!fl_cuda_any_capture() || !fl_cuda_is_capturing(stream))
-        add_work(call, type, stream, kernel ? name_of(kernel) : 0);
+        fl_call_add_work(call, type, stream, kernel ? name_of(kernel) : 0);
 }
 
 void fl_cuda_waited(struct fl_call *call, enum fl_work_type type, CUstream stream)
 {
-    add_work(call, type, stream, 0);
+    fl_call_add_work(call, type, stream, 0);
 }

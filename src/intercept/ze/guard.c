@@ -122,7 +122,6 @@ static ze_command_list_handle_t our_list(const struct fl_guarded *block)
     return NULL;
 }
 
-/* Fills if `bytes` is NULL, and reads otherwise. */
 static int transfer(const struct fl_guarded *block, uint64_t address, uint8_t value, void *bytes,
                     size_t size)
 {
@@ -137,16 +136,6 @@ static int transfer(const struct fl_guarded *block, uint64_t address, uint8_t va
         result = FL_ZE(fill, list, (void *)address, &value, 1, size, NULL, 0, NULL);
     pthread_mutex_unlock(&queues.lock);
     return (int)result;
-}
-
-static int fill(const struct fl_guarded *block, uint64_t address, uint8_t value, size_t size)
-{
-    return transfer(block, address, value, NULL, size);
-}
-
-static int read_back(const struct fl_guarded *block, uint64_t address, void *bytes, size_t size)
-{
-    return transfer(block, address, 0, bytes, size);
 }
 
 /* A plain free waits for nothing. */
@@ -177,8 +166,7 @@ static const struct fl_guard_driver driver = {
     .destroy = destroy,
     .map = map,
     .unmap = unmap,
-    .fill = fill,
-    .read = read_back,
+    .transfer = transfer,
     .wait = wait,
 };
 

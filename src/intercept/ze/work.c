@@ -1,6 +1,4 @@
 /* Level Zero's submissions and waits. This is the hot path: no stack, and for queues no lock. */
-#include "record/work.h"
-
 #include "base/memo.h"
 #include "base/process.h"
 #include "intercept/ze/actions.h"
@@ -52,23 +50,13 @@ ze_result_t fl_ze_destroy(struct fl_call *call, void *object)
     return FL_FORWARD(call, ze_result_t(void *), object);
 }
 
-static void add_work(const struct fl_call *call, enum fl_work_type type, const void *queue,
-                     fl_ref name)
-{
-    fl_work_add((struct fl_work){.queue = (uintptr_t)queue,
-                                 .call = call->op.site.call,
-                                 .name = name,
-                                 .type = (uint8_t)type,
-                                 .platform = FAULTLINE_PLATFORM_LEVEL_ZERO});
-}
-
 void fl_ze_submitting(struct fl_call *call, enum fl_work_type type, const void *list,
                       ze_kernel_handle_t kernel)
 {
     fl_ref name = kernel ? fl_memo_get(&names, (uintptr_t)kernel) : 0;
 
     if (fl_memo_get(&modes, (uintptr_t)list) != COLLECTS)
-        add_work(call, type, list, name);
+        fl_call_add_work(call, type, list, name);
     else if (name)
         fl_memo_set(&names, (uintptr_t)list, name);
 }
@@ -77,7 +65,7 @@ void fl_ze_submitting_lists(struct fl_call *call, const void *queue,
                             const ze_command_list_handle_t *lists, uint32_t count)
 {
     for (uint32_t i = 0; lists && i < count; i++)
-        add_work(call, FL_WORK_LIST, queue, fl_memo_get(&names, (uintptr_t)lists[i]));
+        fl_call_add_work(call, FL_WORK_LIST, queue, fl_memo_get(&names, (uintptr_t)lists[i]));
 }
 
 ze_result_t fl_ze_submitted(struct fl_call *call, const void *queue, ze_result_t result)
@@ -91,7 +79,7 @@ ze_result_t fl_ze_waited(struct fl_call *call, enum fl_work_type type, const voi
                          ze_result_t result)
 {
     if (result == ZE_RESULT_SUCCESS)
-        add_work(call, type, queue, 0);
+        fl_call_add_work(call, type, queue, 0);
     else if (result == ZE_RESULT_ERROR_UNKNOWN)
         fl_ze_report(&call->op, result);
     return result;
