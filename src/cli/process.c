@@ -27,14 +27,3 @@ const char *fl_fate_name(enum fl_fate fate)
 
     return names[fate];
 }
-
-bool fl_kind_is_own(unsigned kind)
-{
-    return kind == FAULTLINE_KIND_DEVICE || kind == FAULTLINE_KIND_HOST ||
-           kind == FAULTLINE_KIND_SHARED || kind == FAULTLINE_KIND_POOL || kind == FL_KIND_PHYSICAL;
-}
-
-bool fl_range_is_own(const struct fl_range *range)
-{
-    return fl_kind_is_own(range->kind) && !(range->flags & FL_RANGE_IMPORTED);
-}

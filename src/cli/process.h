@@ -1,6 +1,4 @@
-/* What a record says of its process as a whole: how it ended, and which memory was its own.
- * For one thread.
- */
+/* What a record says of how its process ended. For one thread. */
 #ifndef FL_CLI_PROCESS_H
 #define FL_CLI_PROCESS_H
 
@@ -16,9 +14,5 @@ enum fl_fate {
 
 enum fl_fate fl_fate_of(const struct fl_record *record);
 const char *fl_fate_name(enum fl_fate fate);
-
-/* True for the kinds that FL_KIND_TOTAL sums. The others are addresses, or another's memory. */
-bool fl_kind_is_own(unsigned kind);
-bool fl_range_is_own(const struct fl_range *range);
 
 #endif

@@ -51,13 +51,6 @@ static void add_default(struct fl_records *records)
     fl_text_free(&path);
 }
 
-bool fl_is_record_name(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-
-    return dot && strcmp(dot, FL_RECORD_SUFFIX) == 0;
-}
-
 uint64_t fl_process_key(const struct fl_record *record)
 {
     const struct fl_header *header = record->header;

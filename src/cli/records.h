@@ -36,9 +36,6 @@ size_t fl_records_walk(struct fl_records *records,
 size_t fl_records_skim(struct fl_records *records, fl_record_sieve *needs_lists,
                        void (*visit)(const struct fl_record *record, void *data), void *data);
 
-/* True if the name ends in FL_RECORD_SUFFIX. */
-bool fl_is_record_name(const char *path);
-
 /* Tells processes apart across hosts, reused pids and restarts. */
 uint64_t fl_process_key(const struct fl_record *record);
 

@@ -101,7 +101,7 @@ static void add_position(const struct report *report, const struct fl_range *ran
 {
     const struct fl_fault *fault = &report->diagnosis->fault;
     uint64_t last = fault->address | (fault->type == FL_FAULT_PAGE ? FL_FAULT_PAGE_SIZE - 1 : 0);
-    uint64_t range_last = fl_last_byte(range->base, range->size);
+    uint64_t range_last = fl_range_last(range);
     struct fl_text *text = report->text;
 
     if (last < range->base && range->base - last == 1)

@@ -39,16 +39,11 @@ struct survey {
     struct fl_range freed_reservation;
 };
 
-static bool overlaps(const struct fl_range *range, uint64_t first, uint64_t last)
-{
-    return range->base <= last && fl_last_byte(range->base, range->size) >= first;
-}
-
 /* The bytes between a range and the touched ones, which it does not overlap. */
 static uint64_t distance_to(const struct survey *survey, const struct fl_range *range)
 {
     return range->base > survey->last ? range->base - survey->last - 1
-                                      : survey->first - fl_last_byte(range->base, range->size) - 1;
+                                      : survey->first - fl_range_last(range) - 1;
 }
 
 static bool is_foreign(const struct fl_range *range, const struct fl_fault *fault)
@@ -143,10 +138,10 @@ static void survey_live(struct survey *survey, const struct fl_range *range)
     struct fl_diagnosis *diagnosis = survey->diagnosis;
 
     if (range->kind == FAULTLINE_KIND_RESERVATION) {
-        if (overlaps(range, survey->first, survey->last))
+        if (fl_range_overlaps(range, survey->first, survey->last))
             diagnosis->reservation = *range;
-    } else if (!overlaps(range, survey->first, survey->last)) {
-        if (overlaps(range, survey->page_first, survey->page_last))
+    } else if (!fl_range_overlaps(range, survey->first, survey->last)) {
+        if (fl_range_overlaps(range, survey->page_first, survey->page_last))
             add_sharer(diagnosis, range);
         if (guard_was_touched(survey, range))
             keep_nearest(survey, &survey->guarded, range);
@@ -165,7 +160,7 @@ static void survey_live(struct survey *survey, const struct fl_range *range)
 static void survey_range(struct survey *survey, struct fl_range *range)
 {
     bool ends = range->state == FL_STATE_ENDING || range->state == FL_STATE_ENDED;
-    bool touched = overlaps(range, survey->first, survey->last);
+    bool touched = fl_range_overlaps(range, survey->first, survey->last);
 
     if (range->kind == FL_KIND_PHYSICAL)
         return;

@@ -27,18 +27,13 @@ static const char *make_folders(char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST ? NULL : strerror(errno);
 }
 
-/* Anybody can put something at this name first. */
 static const char *make_private_folder(const char *path)
 {
     struct stat status;
 
     if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
         return strerror(errno);
-    if (!S_ISDIR(status.st_mode))
-        return "it is a symbolic link or a file, not a folder";
-    if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
-        return "other users can write to it";
-    return NULL;
+    return fl_default_dir_flaw(&status);
 }
 
 static void add_host(struct fl_text *path)
@@ -94,9 +89,7 @@ static struct old_records list_old_records(const char *folder)
 
     add_host(&prefix);
     for (struct dirent *entry; listing && !prefix.failed && (entry = readdir(listing));) {
-        const char *suffix = strrchr(entry->d_name, '.');
-
-        if (suffix && strcmp(suffix, FL_RECORD_SUFFIX) == 0 &&
+        if (fl_is_record_name(entry->d_name) &&
             strncmp(entry->d_name, prefix.data, prefix.length) == 0)
             add_old_record(&records, folder, entry->d_name);
     }

@@ -142,6 +142,28 @@ struct fl_range {
     uint32_t scratch;       /* the writer's own */
 };
 
+static inline uint64_t fl_range_last(const struct fl_range *range)
+{
+    return fl_last_byte(range->base, range->size);
+}
+
+static inline bool fl_range_overlaps(const struct fl_range *range, uint64_t first, uint64_t last)
+{
+    return range->base <= last && fl_range_last(range) >= first;
+}
+
+/* True for the kinds that FL_KIND_TOTAL sums. The others are addresses, or another's memory. */
+static inline bool fl_kind_is_own(unsigned kind)
+{
+    return kind == FAULTLINE_KIND_DEVICE || kind == FAULTLINE_KIND_HOST ||
+           kind == FAULTLINE_KIND_SHARED || kind == FAULTLINE_KIND_POOL || kind == FL_KIND_PHYSICAL;
+}
+
+static inline bool fl_range_is_own(const struct fl_range *range)
+{
+    return fl_kind_is_own(range->kind) && !(range->flags & FL_RANGE_IMPORTED);
+}
+
 enum fl_work_type {
     FL_WORK_KERNEL = 1,
     FL_WORK_GRAPH,

@@ -201,6 +201,22 @@ void fl_record_default_dir(struct fl_text *path)
     fl_text_add(path, "/faultline-%u", (unsigned)geteuid());
 }
 
+const char *fl_default_dir_flaw(const struct stat *status)
+{
+    if (!S_ISDIR(status->st_mode))
+        return "it is a symbolic link or a file, not a folder";
+    if (status->st_uid != geteuid() || (status->st_mode & (S_IWGRP | S_IWOTH)))
+        return "other users can write to it";
+    return NULL;
+}
+
+bool fl_is_record_name(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && strcmp(dot, FL_RECORD_SUFFIX) == 0;
+}
+
 /* The writer's mapping holds a shared lock, which the kernel drops however the process ends. */
 bool fl_record_in_use(const char *path)
 {

@@ -79,6 +79,12 @@ uint64_t fl_file_stamp(const struct stat *status);
 /* Appends the folder that holds this user's records when FAULTLINE_DIR is unset. */
 void fl_record_default_dir(struct fl_text *path);
 
+/* Why the default folder, which anybody can plant, will not do; NULL if it will. Takes lstat's. */
+const char *fl_default_dir_flaw(const struct stat *status);
+
+/* True if the name ends in FL_RECORD_SUFFIX. */
+bool fl_is_record_name(const char *path);
+
 /* True while the process that writes the file is alive on this host. */
 bool fl_record_in_use(const char *path);
 

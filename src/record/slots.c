@@ -116,8 +116,7 @@ static void count(const struct fl_range *range, uint8_t kind, int change)
 static void account(const struct fl_range *range, int change)
 {
     count(range, range->kind, change);
-    if (range->kind <= FAULTLINE_KIND_POOL ||
-        (range->kind == FL_KIND_PHYSICAL && !(range->flags & FL_RANGE_IMPORTED)))
+    if (fl_range_is_own(range))
         count(range, FL_KIND_TOTAL, change);
 }
 
@@ -188,8 +187,7 @@ bool fl_history_find(enum fl_state state, uint64_t first, uint64_t last, bool ex
          seen += segment->length, segment = segment->next) {
         for (const struct fl_range *at = segment->events; at < segment->events + segment->length;
              at++) {
-            bool there = exact ? at->base == first
-                               : at->base <= last && fl_last_byte(at->base, at->size) >= first;
+            bool there = exact ? at->base == first : fl_range_overlaps(at, first, last);
 
             if (there && at->state == state && at->kind != FL_KIND_PHYSICAL &&
                 (!latest || at->changed.time >= latest->changed.time))

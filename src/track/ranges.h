@@ -17,11 +17,6 @@ static inline bool fl_range_is(const struct fl_range *range, uint32_t kinds)
     return kinds >> range->kind & 1;
 }
 
-static inline uint64_t fl_range_last(const struct fl_range *range)
-{
-    return fl_last_byte(range->base, range->size);
-}
-
 /* Set in `scratch` while the layer has a driver call of its own under way on the range. */
 #define FL_RANGE_PINNED 0x100
 

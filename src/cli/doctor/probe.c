@@ -1,7 +1,6 @@
 #include "cli/doctor/probe.h"
 
 #include "cli/command.h"
-#include "cli/records.h"
 #include "diagnose/names.h"
 
 #include <dirent.h>

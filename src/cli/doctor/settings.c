@@ -58,13 +58,11 @@ static int examine(const char *folder, struct statfs *system)
     return error;
 }
 
-/* Anyone can plant the default folder, so the layer takes it only if it is the user's own. */
 static bool is_planted(const char *folder)
 {
     struct stat status;
 
-    return lstat(folder, &status) == 0 && (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-                                           (status.st_mode & (S_IWGRP | S_IWOTH)));
+    return lstat(folder, &status) == 0 && fl_default_dir_flaw(&status);
 }
 
 static void judge_folder(struct fl_doctor *doctor, const char *folder, bool chosen)

@@ -1,6 +1,5 @@
 #include "base/json.h"
 #include "cli/command.h"
-#include "cli/process.h"
 #include "cli/table.h"
 #include "cli/trace/event.h"
 #include "diagnose/names.h"
