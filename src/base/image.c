@@ -108,9 +108,10 @@ static bool copy_holder(const struct fl_image *image, void *data)
 {
     struct search *search = data;
 
-    if (segment_at(image, search->address))
-        *(struct fl_image *)search->found = *image;
-    return segment_at(image, search->address);
+    if (!segment_at(image, search->address))
+        return false;
+    *(struct fl_image *)search->found = *image;
+    return true;
 }
 
 bool fl_image_at(const void *address, struct fl_image *image)

@@ -135,6 +135,11 @@ void *fl_need(void *memory)
     return memory;
 }
 
+char *fl_need_text(const struct fl_text *text)
+{
+    return fl_need(text->failed ? NULL : text->data);
+}
+
 void *fl_grow(void *items, size_t count, size_t item_size)
 {
     bool full = (count & (count - 1)) == 0;

@@ -59,6 +59,9 @@ void fl_style(struct fl_text *text, enum fl_style style);
 /* Returns its argument, the result of an allocation, or exits if that is NULL. */
 void *fl_need(void *memory) __attribute__((returns_nonnull));
 
+/* The same for a text, of which every part must have fitted. */
+char *fl_need_text(const struct fl_text *text) __attribute__((returns_nonnull));
+
 /* Makes room for one more item in an array of `count` that only this function has grown. */
 void *fl_grow(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));
 

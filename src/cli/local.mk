@@ -48,5 +48,3 @@ faultline_SOURCES = src/cli/main.c
 
 # Configuring again may have moved libdir.
 $(libcli_la_OBJECTS): config.status
-
-EXTRA_DIST += docs/explain.md docs/jobs.md

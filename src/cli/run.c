@@ -108,7 +108,7 @@ static char *absolute(const char *path, bool is_pattern)
     fl_text_raw(&whole, "/", 1);
     fl_text_raw(&whole, path, strlen(path));
     free(folder);
-    return fl_need(whole.failed ? NULL : whole.data);
+    return fl_need_text(&whole);
 }
 
 static void check_value(struct fl_options *options, const struct fl_option *option,

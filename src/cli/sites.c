@@ -21,10 +21,10 @@ void fl_sites_free(struct fl_sites *sites)
 /* A record holds each string, module and stack once, and refers to it many times. */
 static uint64_t recall(struct fl_sites *sites, fl_ref ref, hash_function *hash)
 {
-    struct fl_memo *memo = &sites->memos[fl_mix(0, ref) % FL_COUNT(sites->memos)];
+    struct fl_site_memo *memo = &sites->memos[fl_mix(0, ref) % FL_COUNT(sites->memos)];
 
     if (memo->ref != ref || memo->generation != sites->generation)
-        *memo = (struct fl_memo){ref ? hash(sites, ref) : 0, sites->generation, ref};
+        *memo = (struct fl_site_memo){ref ? hash(sites, ref) : 0, sites->generation, ref};
     return memo->value;
 }
 

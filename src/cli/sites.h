@@ -8,7 +8,7 @@
 #include "diagnose/frames.h"
 #include "diagnose/verdict.h"
 
-struct fl_memo {
+struct fl_site_memo {
     uint64_t value;
     uint32_t generation; /* of the record that `ref` is in */
     fl_ref ref;
@@ -17,7 +17,7 @@ struct fl_memo {
 struct fl_sites {
     struct fl_source source;
     uint32_t generation;
-    struct fl_memo memos[256];
+    struct fl_site_memo memos[256];
     struct fl_table places; /* the key of each distinct stack's call site */
 };
 

@@ -21,13 +21,6 @@ static const char *const runtime_functions[] = {
 };
 /* clang-format on */
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 static bool starts_with_any(const char *name, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -43,7 +36,7 @@ static const char *in_package(const char *path)
         const char *found = strstr(path, runtime_folders[i]);
 
         if (found)
-            return i < 2 ? found + strlen(runtime_folders[i]) : base_name(path);
+            return i < 2 ? found + strlen(runtime_folders[i]) : basename(path);
     }
     return NULL;
 }
@@ -58,8 +51,8 @@ static bool is_runtime(const struct fl_place *place)
                      starts_with_any(function, runtime_functions, FL_COUNT(runtime_functions))))
         return true;
     return place->module &&
-           (in_package(place->module) || strcmp(base_name(place->module), "python") == 0 ||
-            starts_with_any(base_name(place->module), runtime_modules, FL_COUNT(runtime_modules)));
+           (in_package(place->module) || strcmp(basename(place->module), "python") == 0 ||
+            starts_with_any(basename(place->module), runtime_modules, FL_COUNT(runtime_modules)));
 }
 
 static size_t stored_locations(const struct fl_record *record, const struct fl_frame *frame,
@@ -192,7 +185,7 @@ void fl_place_text(struct fl_text *text, const struct fl_place *place)
     else if (at->file && place->python)
         fl_text_add(text, "%s", package ? package : at->file);
     else if (place->module)
-        fl_text_add(text, "%s+0x%" PRIx64, base_name(place->module), place->offset);
+        fl_text_add(text, "%s+0x%" PRIx64, basename(place->module), place->offset);
     else
         fl_text_add(text, "0x%" PRIx64, place->offset);
     if (at->function)
@@ -228,7 +221,7 @@ static bool print_place(const struct fl_place *place, void *data)
     if (printer->fold && place->runtime && !telling) {
         if (!printer->folded++)
             printer->first = place->python   ? in_package(place->location.file)
-                             : place->module ? base_name(place->module)
+                             : place->module ? basename(place->module)
                                              : "?";
         return true;
     }

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #define START_SIZE 512 /* holds the header and the first string, which is the host's name */
-#define COPY_LIMIT                                                                \
-    (64 * FL_KIB) /* up to here, reading all of a file costs less than mapping it \
-                   */
+
+/* Up to here, reading all of a file costs less than mapping it. */
+#define COPY_LIMIT (64 * FL_KIB)
 
 static bool copy_bytes(struct fl_record *record, int fd, size_t size)
 {

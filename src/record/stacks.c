@@ -21,16 +21,14 @@ static struct {
     size_t loaded_count;
 } known FL_PER_PROCESS;
 
-static fl_ref add_module(const struct fl_image *image)
+static fl_ref add_module(const struct fl_image *image, const char *build_id)
 {
     struct fl_module module = {.bias = image->bias, .start = image->start, .end = image->end};
     char *path =
         *image->path == '/' ? NULL : realpath(*image->path ? image->path : "/proc/self/exe", NULL);
     struct stat status;
-    char build_id[129];
 
     module.path = fl_writer_string(path ? path : image->path);
-    fl_image_build_id(image, build_id);
     if (*build_id)
         module.build_id = fl_writer_string(build_id);
     else if (stat(path ? path : image->path, &status) == 0)
@@ -53,7 +51,7 @@ static bool note_module(const struct fl_image *image, void *data FL_UNUSED)
           fl_hash_bytes(build_id, strlen(build_id));
     ref = fl_memo_get(&known.modules, key);
     if (!ref) {
-        ref = add_module(image);
+        ref = add_module(image, build_id);
         fl_memo_set(&known.modules, key, ref);
     }
     if (ref)

@@ -307,7 +307,7 @@ static void diagnosis_text(struct printer *printer)
     size_t headline;
 
     fl_diagnosis_text(&report, &printer->source, &printer->diagnosis);
-    headline = strcspn(fl_need(report.failed ? NULL : report.data), "\n");
+    headline = strcspn(fl_need_text(&report), "\n");
     fl_style(&printer->out, FL_STYLE_RED);
     fl_text_raw(&printer->out, report.data, headline);
     fl_style(&printer->out, FL_STYLE_PLAIN);

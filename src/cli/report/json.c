@@ -14,7 +14,7 @@ struct printer {
 /* Prints all but the last byte, which tells whether a comma is due. */
 static void drain(struct fl_text *out)
 {
-    char last = *(char *)fl_need(out->failed ? NULL : &out->data[--out->length]);
+    char last = fl_need_text(out)[--out->length];
 
     fl_print(out);
     fl_text_raw(out, &last, 1);

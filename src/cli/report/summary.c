@@ -70,7 +70,7 @@ static char *close_example(const struct fl_summary *summary, struct fl_text *tex
 {
     if (summary->json)
         fl_json_close(text, '}');
-    return fl_need(text->failed ? NULL : text->data);
+    return fl_need_text(text);
 }
 
 static void add_fault(struct fl_summary *summary, const struct fl_fault *fault)

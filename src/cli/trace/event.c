@@ -16,7 +16,7 @@ static void write_event(struct fl_timeline *timeline)
 {
     struct fl_text *event = &timeline->event;
 
-    if (fputs(fl_need(event->failed ? NULL : event->data), timeline->file) == EOF)
+    if (fputs(fl_need_text(event), timeline->file) == EOF)
         cannot_write(timeline);
     fl_text_clear(event);
 }
