@@ -54,6 +54,7 @@ class Variant(NamedTuple):
     variables: Variables
     state: str = "untracked"  # what the layer must say of a tensor
     prefix: Sequence[str] = ()
+    warm_up: int = 0  # steps
 
 
 class Worker:
@@ -62,8 +63,8 @@ class Worker:
         self.steps: List[float] = []
         script = str(Path(__file__).with_name("torch_step.py"))
         self.process = subprocess.Popen(
-            [*variant.prefix, sys.executable, "-B", script], text=True, bufsize=1,
-            env=environment({**variant.variables, "PYTHONHASHSEED": "0"}),
+            [*variant.prefix, sys.executable, "-B", script, str(variant.warm_up)],
+            env=environment({**variant.variables, "PYTHONHASHSEED": "0"}), text=True, bufsize=1,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
@@ -151,9 +152,11 @@ def step_async(build: Path) -> None:
 
 def step_guard(build: Path) -> None:
     variables = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    guarded = Variant(7, {**variables, **preload(build), "FAULTLINE_GUARD": "on"}, "guarded")
-    samples = train({"bare": Variant(7, variables), "guard mode": guarded,
-                     **sanitized(variables)}, 14)
+    # A long job has a full quarantine, and the default one fills in about 125 steps.
+    bare = Variant(7, variables, warm_up=160)
+    guarded = bare._replace(variables={**variables, **preload(build), "FAULTLINE_GUARD": "on"},
+                            state="guarded")
+    samples = train({"bare": bare, "guard mode": guarded, **sanitized(variables)}, 14)
     show_steps("PYTORCH_NO_CUDA_MEMORY_CACHING=1", samples, {"guard mode": 1.5})
     if SANITIZER in samples:
         note(f"{SANITIZER} / guard mode",

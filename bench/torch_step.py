@@ -1,6 +1,7 @@
 """A worker that trains a 2-layer transformer, for a short burst at each line of its input.
 
-It first prints what it is, as JSON, and then the median step of each burst in milliseconds.
+It first prints what it is, as JSON, and then the median step of each burst in milliseconds. Its
+argument is how many more steps to take before all that.
 """
 import ctypes
 import json
@@ -53,6 +54,8 @@ def main() -> None:
     torch.set_num_threads(1)
     step, address = make_step()
     losses = [step() for _ in range(3)]
+    for _ in range(int(sys.argv[1])):
+        step()
     # Every worker gets the same cores, since cores differ.
     cores = sorted(os.sched_getaffinity(0))[-4::2]
     for thread in os.listdir("/proc/self/task"):

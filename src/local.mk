@@ -39,6 +39,7 @@ libcore_la_SOURCES = \
 	src/base/python.c src/base/python.h \
 	src/base/spawn.c src/base/spawn.h \
 	src/base/unwind.c src/base/unwind.h \
+	src/guard/arena.c src/guard/arena.h \
 	src/guard/driver.h \
 	src/guard/guard.c src/guard/guard.h \
 	src/guard/slack.c src/guard/slack.h \

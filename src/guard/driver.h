@@ -7,7 +7,7 @@
 #include "track/op.h"
 
 /*     | guard | slack  block  slack | guard |
- *     ^ reservation                           each guard is one granule, and never mapped
+ *     ^ slot                                  each guard is one granule, and never mapped
  *             ^ mapping
  */
 struct fl_block_layout {
@@ -22,13 +22,22 @@ struct fl_guarded {
     void *context;
     void *device; /* the platform's own handle or number */
     uint64_t physical;
+    struct fl_arena *arena;
     struct fl_block_layout layout;
 };
+
+/* Whether one could use the other's physical memory. */
+static inline bool fl_guarded_same_memory(const struct fl_guarded *a, const struct fl_guarded *b)
+{
+    return a->context == b->context && a->device == b->device &&
+           a->layout.mapped_size == b->layout.mapped_size;
+}
 
 #define FL_GUARD_BUSY (-1)
 
 struct fl_guard_driver {
-    uint64_t alignment; /* what an ordinary allocation promises */
+    uint64_t alignment;  /* what an ordinary allocation promises */
+    uint64_t arena_size; /* the largest reservation that blocks may share */
 
     /* For a block of its size; 0 if the device has no virtual memory. */
     uint64_t (*granule)(const struct fl_guarded *block);

@@ -1,13 +1,14 @@
 #include "guard/stock.h"
 
 #include "base/process.h"
+#include "guard/arena.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
 
 #define MAX_SPARES 256
-#define MAX_QUARANTINED 65536 /* each is a reservation that the driver must keep track of */
+#define MAX_QUARANTINED 65536 /* bounds our own memory, and the driver's reservations */
 
 /* Oldest first. */
 struct list {
@@ -27,17 +28,12 @@ static struct {
 
 typedef bool test(const struct fl_guarded *block, const void *data);
 
-static uint64_t reserved_size(const struct fl_block_layout *layout)
-{
-    return layout->mapped_size + 2 * layout->granule;
-}
-
 static void put(struct list *list, struct fl_guarded *block)
 {
     pthread_mutex_lock(&stock.lock);
     DL_APPEND(list->blocks, block);
     list->count++;
-    stock.quarantined_size += list == &stock.quarantined ? reserved_size(&block->layout) : 0;
+    stock.quarantined_size += list == &stock.quarantined ? fl_arena_slot_size(&block->layout) : 0;
     pthread_mutex_unlock(&stock.lock);
 }
 
@@ -45,7 +41,7 @@ static void unlink_block(struct list *list, struct fl_guarded *block)
 {
     DL_DELETE(list->blocks, block);
     list->count--;
-    stock.quarantined_size -= list == &stock.quarantined ? reserved_size(&block->layout) : 0;
+    stock.quarantined_size -= list == &stock.quarantined ? fl_arena_slot_size(&block->layout) : 0;
 }
 
 /* Takes out the oldest that passes a test, or with NULL the oldest. */
@@ -91,17 +87,21 @@ static struct fl_guarded *take_excess(struct list *list, bool (*over_limit)(void
     return block;
 }
 
-static void drop_spare(struct fl_guarded *spare)
+static void forget_spare(struct fl_guarded *spare)
 {
-    spare->driver->destroy(spare);
     FL_ADD(stock.extra, -spare->layout.mapped_size);
     free(spare);
 }
 
+static void drop_spare(struct fl_guarded *spare)
+{
+    spare->driver->destroy(spare);
+    forget_spare(spare);
+}
+
 static void drop_addresses(struct fl_guarded *block)
 {
-    block->driver->unreserve(block, block->layout.mapping - block->layout.granule,
-                             reserved_size(&block->layout));
+    fl_arena_leave(block);
     free(block);
 }
 
@@ -146,12 +146,9 @@ static void retire_for_good(struct fl_guarded *block)
     fl_stock_retire(block, false);
 }
 
-static bool can_hold(const struct fl_guarded *spare, const void *data)
+static bool can_hold(const struct fl_guarded *spare, const void *block)
 {
-    const struct fl_guarded *block = data;
-
-    return spare->context == block->context && spare->device == block->device &&
-           spare->layout.mapped_size == block->layout.mapped_size;
+    return fl_guarded_same_memory(spare, block);
 }
 
 static bool has_same_slack(const struct fl_guarded *spare, const void *data)
@@ -200,17 +197,11 @@ static bool get_memory(struct fl_guarded *block, bool *patterned)
 
 static bool get_addresses(struct fl_guarded *block)
 {
-    struct fl_block_layout *layout = &block->layout;
-    uint64_t start;
-
-    if (block->driver->reserve(block, reserved_size(layout), &start) != 0) {
-        /* Perhaps the quarantine has them all, and the ordinary allocation will need some too. */
-        drain(&stock.quarantined, NULL, NULL, drop_addresses);
-        return false;
-    }
-    layout->mapping = start + layout->granule;
-    layout->base += layout->mapping;
-    return true;
+    if (fl_arena_enter(block))
+        return true;
+    /* Perhaps the quarantine has them all, and the ordinary allocation will need some too. */
+    drain(&stock.quarantined, NULL, NULL, drop_addresses);
+    return false;
 }
 
 void fl_stock_each(const void *context, void (*visit)(const struct fl_guarded *block, void *data),
@@ -228,16 +219,24 @@ static bool of_driver(const struct fl_guarded *block, const void *driver)
     return block->driver == driver;
 }
 
+static void forget_addresses(struct fl_guarded *block)
+{
+    fl_arena_abandon(block);
+    free(block);
+}
+
+static void forget_block(struct fl_guarded *block)
+{
+    FL_ADD(stock.extra, block->layout.size - block->layout.mapped_size);
+    forget_addresses(block);
+}
+
 void fl_stock_forget(const struct fl_guard_driver *driver)
 {
-    struct list *lists[] = {&stock.live, &stock.lingering, &stock.spare, &stock.quarantined};
-
-    for (size_t i = 0; i < FL_COUNT(lists); i++) {
-        for (struct fl_guarded *block; (block = take(lists[i], of_driver, driver)); free(block))
-            if (lists[i] != &stock.quarantined)
-                FL_ADD(stock.extra, (lists[i] == &stock.spare ? 0 : block->layout.size) -
-                                        block->layout.mapped_size);
-    }
+    drain(&stock.live, of_driver, driver, forget_block);
+    drain(&stock.lingering, of_driver, driver, forget_block);
+    drain(&stock.spare, of_driver, driver, forget_spare);
+    drain(&stock.quarantined, of_driver, driver, forget_addresses);
 }
 
 bool fl_stock_provide(struct fl_guarded *block, bool *patterned)

@@ -78,12 +78,12 @@ class Guard:
     def test_freed_blocks_give_their_budget_back_and_stay_in_quarantine(self):
         run = self.guarded(f"churn_guarded_blocks {self.unreserver}", FAULTLINE_GUARD_BUDGET="2M")
         self.assertQuiet(run)
-        self.assertEqual(numbers(run)["unreserved"], 0)
+        self.assertEqual(numbers(run)["calls"], 0)
 
     def test_the_quarantine_is_bounded(self):
         run = self.guarded(f"churn_guarded_blocks {self.unreserver}", FAULTLINE_GUARD_QUARANTINE=0)
         self.assertQuiet(run)
-        self.assertEqual(numbers(run)["unreserved"], 300)
+        self.assertEqual(numbers(run)["calls"], 300)
 
     def test_memory_that_is_kept_for_later_blocks_never_makes_an_allocation_fail(self):
         for scenario in [f"allocate_on_a_full_device {self.steps[0]}", self.own_allocations]:
@@ -99,6 +99,11 @@ class OnCuda(Guard, scenarios.OnCuda):
     granule, unreserver = 2 << 20, "cuMemAddressFree"
     own_allocations = "cuda_allocate_on_a_full_device"
     steps = ["cuMemCreate", "cuMemAddressReserve", "cuMemMap", "cuMemSetAccess", "cuMemsetD8Async"]
+
+    def test_the_quarantine_needs_few_reservations(self):
+        run = self.guarded("churn_guarded_blocks cuMemAddressReserve")
+        self.assertQuiet(run)
+        self.assertEqual(numbers(run)["calls"], 6)  # for 265 blocks of one granule, and 35 of two
 
 
 class OnZe(Guard, scenarios.OnZe):

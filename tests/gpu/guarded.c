@@ -123,6 +123,24 @@ static void queries(void)
     printf("freed %d\n", cuMemGetAddressRange(&rows, &pitch, block));
 }
 
+/* Libraries that cache a block's registration tell blocks apart by this number. */
+static void identities(void)
+{
+    uint64_t seen[100];
+    int repeats = 0;
+
+    for (size_t i = 0; i < COUNT(seen); i++) {
+        CUdeviceptr block = allocate();
+
+        CHECK(cuPointerGetAttribute(&seen[i], CU_POINTER_ATTRIBUTE_BUFFER_ID, block));
+        for (size_t earlier = 0; earlier < i; earlier++)
+            repeats += seen[earlier] == seen[i];
+        if (i % 4)
+            CHECK(cuMemFree(block));
+    }
+    printf("repeats %d\n", repeats);
+}
+
 static void synchronous(void)
 {
     CUdeviceptr block = allocate();
@@ -225,6 +243,7 @@ static const struct {
     PROGRAM(write_past_end), PROGRAM(underrun),      PROGRAM(queries),
     PROGRAM(synchronous),    PROGRAM(frees),         PROGRAM(reset),
     PROGRAM(capture),        PROGRAM(peers),         PROGRAM(ipc),
+    PROGRAM(identities),
 };
 
 int main(int argc, char **argv)

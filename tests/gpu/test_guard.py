@@ -78,6 +78,9 @@ class Transparency(GuardCase):
     def test_queries_describe_a_large_block_as_usual(self):
         self.check(self.program("guarded", "queries", (3 << 20) + 100))
 
+    def test_each_block_has_its_own_identity_even_at_a_reused_address(self):
+        self.check(self.program("guarded", "identities"), FAULTLINE_GUARD_QUARANTINE=0)
+
     def test_synchronous_copies_are_promised_by_the_context(self):
         command = self.program("guarded", "synchronous")
         usual, run = self.bare(command), self.guarded(command)

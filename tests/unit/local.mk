@@ -2,6 +2,7 @@ EXTRA_DIST += tests/unit/unit.h
 
 if HAVE_CMOCKA
 unit_tests = \
+	tests/unit/test_arena \
 	tests/unit/test_fault_line \
 	tests/unit/test_range_map \
 	tests/unit/test_scanner \
@@ -9,6 +10,7 @@ unit_tests = \
 	tests/unit/test_unwind
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
+tests_unit_test_arena_LDADD = libcore.la $(CMOCKA_LIBS)
 tests_unit_test_fault_line_LDADD = libcommon.la $(CMOCKA_LIBS)
 tests_unit_test_range_map_LDADD = libcore.la $(CMOCKA_LIBS)
 tests_unit_test_range_map_LDFLAGS = -Wl,--wrap=malloc

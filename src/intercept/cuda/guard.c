@@ -215,6 +215,7 @@ static int wait(const struct fl_guarded *block, const struct fl_op *op, uint16_t
 
 static const struct fl_guard_driver driver = {
     .alignment = 256,
+    .arena_size = FL_GIB,
     .granule = granule,
     .reserve = reserve,
     .unreserve = unreserve,

@@ -159,6 +159,7 @@ static int wait(const struct fl_guarded *block, const struct fl_op *op FL_UNUSED
 
 static const struct fl_guard_driver driver = {
     .alignment = 64,
+    .arena_size = 0, /* a reservation has one page size and one access, for all that it holds */
     .granule = granule,
     .reserve = reserve,
     .unreserve = unreserve,

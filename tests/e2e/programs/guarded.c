@@ -70,7 +70,7 @@ SCENARIO(allocate_on_a_full_device)
     gpu->create(GRANULE);
 }
 
-/* The argument is the driver's function that frees addresses. */
+/* The argument is the driver's function whose calls to count. */
 SCENARIO(churn_guarded_blocks)
 {
     for (size_t i = 0; i < 300; i++) {
@@ -79,7 +79,7 @@ SCENARIO(churn_guarded_blocks)
         EXPECT(is_guarded(block), true);
         OK(i % 2 ? gpu->free(block) : FAULTLINE(free)(block));
     }
-    SAY("unreserved", gpu->calls(argument));
+    SAY("calls", gpu->calls(argument));
 }
 
 SCENARIO(misuse_a_guarded_block)
