@@ -8,6 +8,7 @@
 #include "track/ranges.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 static uint64_t candidates FL_PER_PROCESS;
 
@@ -159,9 +160,9 @@ bool fl_guard_note_export(struct fl_op *op, uint64_t address, int result)
 
 void fl_guard_context_ends(struct fl_op *op, const void *context, bool for_good)
 {
-    struct fl_guarded *block;
+    struct fl_guarded *block, *next;
 
-    while ((block = fl_stock_withdraw_any(context))) {
+    DL_FOREACH_SAFE (fl_stock_withdraw_all(context), block, next) {
         struct fl_release release = {.address = block->layout.base,
                                      .kinds = FL_KIND(DEVICE),
                                      .flags = FL_RANGE_WITH_CONTEXT | FL_RANGE_WAITED};

@@ -58,6 +58,22 @@ static struct fl_guarded *take(struct list *list, test *wanted, const void *data
     return block;
 }
 
+/* In one pass, since tens of thousands may fail the test. */
+static struct fl_guarded *take_all(struct list *list, test *wanted, const void *data)
+{
+    struct fl_guarded *taken = NULL, *block, *next;
+
+    pthread_mutex_lock(&stock.lock);
+    DL_FOREACH_SAFE (list->blocks, block, next) {
+        if (!wanted || wanted(block, data)) {
+            unlink_block(list, block);
+            DL_APPEND(taken, block);
+        }
+    }
+    pthread_mutex_unlock(&stock.lock);
+    return taken;
+}
+
 static bool in_context(const struct fl_guarded *block, const void *context)
 {
     return block->context == context;
@@ -105,20 +121,24 @@ static void drop_addresses(struct fl_guarded *block)
     free(block);
 }
 
-static bool drain(struct list *list, test *wanted, const void *data,
+static void drain(struct list *list, test *wanted, const void *data,
                   void (*drop)(struct fl_guarded *block))
 {
-    struct fl_guarded *block;
-    bool any = false;
+    struct fl_guarded *block, *next;
 
-    for (; (block = take(list, wanted, data)); any = true)
+    DL_FOREACH_SAFE (take_all(list, wanted, data), block, next)
         drop(block);
-    return any;
 }
 
+/* One at a time, so that another thread whose allocation has failed finds some too. */
 bool fl_stock_trim(void)
 {
-    return drain(&stock.spare, NULL, NULL, drop_spare);
+    struct fl_guarded *spare;
+    bool any = false;
+
+    for (; (spare = take(&stock.spare, NULL, NULL)); any = true)
+        drop_spare(spare);
+    return any;
 }
 
 void fl_stock_retire(struct fl_guarded *block, bool keep)
@@ -261,9 +281,9 @@ void fl_stock_withdraw(struct fl_guarded *block)
     pthread_mutex_unlock(&stock.lock);
 }
 
-struct fl_guarded *fl_stock_withdraw_any(const void *context)
+struct fl_guarded *fl_stock_withdraw_all(const void *context)
 {
-    return take(&stock.live, in_context, context);
+    return take_all(&stock.live, in_context, context);
 }
 
 void fl_stock_linger(struct fl_guarded *block)

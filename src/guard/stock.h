@@ -14,7 +14,7 @@ bool fl_stock_provide(struct fl_guarded *block, bool *patterned);
 
 /* Takes a block out of use; it must then linger or be retired. */
 void fl_stock_withdraw(struct fl_guarded *block);
-struct fl_guarded *fl_stock_withdraw_any(const void *context);
+struct fl_guarded *fl_stock_withdraw_all(const void *context); /* as a list */
 
 /* Leaves a freed block mapped for work that may be running, and takes such a block back. */
 void fl_stock_linger(struct fl_guarded *block);

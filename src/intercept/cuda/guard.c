@@ -316,8 +316,7 @@ void fl_cuda_guard_context_gone(struct fl_op *op, CUcontext context)
     else
         fl_stock_forget(&driver);
     pthread_mutex_lock(&owners.lock);
-    LL_FOREACH_SAFE(owners.first, owner, next)
-    {
+    LL_FOREACH_SAFE (owners.first, owner, next) {
         remove_peer(owner, context);
         if (!context || owner->context == context) {
             LL_DELETE(owners.first, owner);
