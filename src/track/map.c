@@ -281,6 +281,19 @@ void fl_track_unmap_end(struct fl_op *op, struct fl_unmap *unmap, int result)
     }
 }
 
+uint64_t fl_track_until_hole(const struct fl_op *op, uint64_t base, uint64_t size)
+{
+    int *token = fl_track_read_lock();
+    const struct fl_range *range;
+    uint64_t mapped = 0;
+
+    while (mapped < size && (range = fl_ranges_find(base + mapped)) && is_mapping_of(range, op))
+        mapped = fl_range_last(range) + 1 - base;
+    fl_track_read_unlock(token);
+    /* It may be a mapping that we missed. */
+    return mapped < size && op->platform->holds(op, base + mapped) == FL_NO ? mapped : size;
+}
+
 void fl_track_access(struct fl_op *op, uint64_t base, uint64_t size, uint32_t devices,
                      enum faultline_access access)
 {

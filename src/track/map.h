@@ -38,6 +38,9 @@ struct fl_unmap {
 void fl_track_unmap_begin(struct fl_op *op, struct fl_unmap *unmap);
 void fl_track_unmap_end(struct fl_op *op, struct fl_unmap *unmap, int result);
 
+/* How much of a span comes before the first hole between its mappings, as far as is known. */
+uint64_t fl_track_until_hole(const struct fl_op *op, uint64_t base, uint64_t size);
+
 /* Sets the access of a mask of devices to the mappings in a span. */
 void fl_track_access(struct fl_op *op, uint64_t base, uint64_t size, uint32_t devices,
                      enum faultline_access access);

@@ -149,11 +149,20 @@ static void access_is_set_on_whole_mappings_only(void)
 
     map(base, G);
     map(base + G, 2 * G);
-    map(base + 4 * G, G);
     EXPECT(set_access(base, 3 * G, READ_WRITE), OK);
     EXPECT(set_access(base + G, G, READ_WRITE), INVALID);
-    EXPECT(set_access(base, 5 * G, READ_WRITE), OK); /* a hole between them is skipped */
     EXPECT(set_access(base + 3 * G, G, READ_WRITE), INVALID);
+}
+
+static void a_change_of_access_stops_silently_at_a_hole(void)
+{
+    CUdeviceptr base = reserve(5 * G), before = map(base + G, G), after = map(base + 3 * G, G);
+
+    EXPECT(set_access(base, 2 * G, CU_MEM_ACCESS_FLAGS_PROT_NONE), INVALID);
+    EXPECT(set_access(after, 2 * G, CU_MEM_ACCESS_FLAGS_PROT_NONE), INVALID);
+    EXPECT(set_access(before, 3 * G, CU_MEM_ACCESS_FLAGS_PROT_NONE), OK);
+    EXPECT(cuMemsetD8(before, 0, 1), INVALID);
+    EXPECT(cuMemsetD8(after, 0, 1), OK);
 }
 
 static void released_memory_lives_until_it_is_unmapped(void)
@@ -433,6 +442,7 @@ static const struct {
     CASE(a_map_ignores_the_end_of_its_reservation),
     CASE(unmap_takes_whole_mappings_only),
     CASE(access_is_set_on_whole_mappings_only),
+    CASE(a_change_of_access_stops_silently_at_a_hole),
     CASE(released_memory_lives_until_it_is_unmapped),
     CASE(a_reservation_is_freed_whole_and_empty),
     CASE(free_refuses_all_but_a_live_block),

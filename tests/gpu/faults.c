@@ -51,6 +51,16 @@ static CUdeviceptr read_without_access(void)
     return touch(load_kernel("read_byte"), base + INSIDE);
 }
 
+static CUdeviceptr read_beyond_a_hole(void)
+{
+    CUdeviceptr base = reserve(3 * GRANULE), beyond = base + 2 * GRANULE;
+
+    CHECK(cuMemMap(base, GRANULE, 0, create(GRANULE), 0));
+    CHECK(cuMemMap(beyond, GRANULE, 0, create(GRANULE), 0));
+    CHECK(set_access(base, 3 * GRANULE, CU_MEM_ACCESS_FLAGS_PROT_READWRITE));
+    return touch(load_kernel("read_byte"), beyond + INSIDE);
+}
+
 static CUdeviceptr write_read_only(void)
 {
     CUdeviceptr base = map(reserve(GRANULE), GRANULE);
@@ -116,6 +126,7 @@ const struct planted_fault planted_faults[] = {
     {"unmapped-under-kernel", unmap_under_kernel, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_WRITE},
     {"reserved", read_reserved, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_READ},
     {"no-access", read_without_access, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_READ},
+    {"beyond-a-hole", read_beyond_a_hole, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_READ},
     {"read-only", write_read_only, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_WRITE},
     {"past-the-end", write_past_the_end, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_WRITE},
     {"malloc", read_malloc, CUDA_ERROR_ILLEGAL_ADDRESS, KERNEL_READ},

@@ -61,6 +61,9 @@ class Faults(Case):
     def test_a_mapping_without_a_grant_is_no_access(self):
         self.check("no-access", "no-access", allocator="read_without_access")
 
+    def test_a_grant_does_not_reach_beyond_a_hole(self):
+        self.check("beyond-a-hole", "no-access", allocator="read_beyond_a_hole")
+
     def test_a_write_without_the_right_is_read_only(self):
         self.check("read-only", "read-only", allocator="write_read_only")
 

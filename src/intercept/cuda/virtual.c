@@ -87,7 +87,11 @@ CUresult fl_cuda_set_access(struct fl_call *call, CUdeviceptr pointer, size_t si
     CUresult result = FL_FORWARD(call, cuMemSetAccess, pointer, size, access, count);
 
     fl_op_about(&call->op, FAULTLINE_KIND_MAPPING, pointer, size);
-    for (size_t i = 0; result == CUDA_SUCCESS && i < count; i++)
+    if (result != CUDA_SUCCESS)
+        return result;
+    /* The driver stops at a hole, and still reports success. */
+    size = fl_track_until_hole(&call->op, pointer, size);
+    for (size_t i = 0; size && i < count; i++)
         fl_track_access(&call->op, pointer, size,
                         fl_device_bit(fl_cuda_device_at(&access[i].location)),
                         (enum faultline_access)access[i].flags);

@@ -289,10 +289,13 @@ CALL(cuMemSetAccess, 10020, VIRTUAL_MEMORY,
      (CUdeviceptr base, size_t size, const CUmemAccessDesc *grants, size_t count),
      (base, size, grants, count))
 {
+    uint64_t end = base + size;
+
     if (!grants_are_valid(grants, count) || !holds_whole_mappings(base, size) ||
-        !spans_overlap(ranges, base, size))
+        !range_holding(base) || !range_holding(end - 1))
         return CUDA_ERROR_INVALID_VALUE;
-    for (struct range *range = NULL; (range = next_in(range, base, size));)
+    for (struct range *range; base < end && (range = range_holding(base));
+         base = span_end(&range->span))
         grants_apply(grants, count, range->access);
     return CUDA_SUCCESS;
 }
