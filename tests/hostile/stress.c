@@ -55,6 +55,16 @@ static void require_tracked(const struct block *block, enum faultline_platform p
     REQUIRE(range.kind == block->kind && range.platform == platform);
 }
 
+/* The driver knows a guarded block as a mapping, which it starts if the start is guarded. */
+static bool is_guarded_mapping(const struct block *block)
+{
+    struct faultline_range range;
+
+    return block->kind == FAULTLINE_KIND_MAPPING && query(block->base, &range, sizeof range) == 0 &&
+           (range.flags & FAULTLINE_FLAG_GUARDED) && range.base == block->base &&
+           range.size <= block->size;
+}
+
 static struct block allocate_any(const struct vendor *gpu, unsigned *seed)
 {
     static const enum faultline_kind kinds[] = {FAULTLINE_KIND_DEVICE, FAULTLINE_KIND_DEVICE,
@@ -205,7 +215,7 @@ static void share_table(void)
 static void agree(char **arguments)
 {
     static struct block blocks[SLOTS];
-    size_t in_drivers = 0, in_slots = 0;
+    size_t in_drivers = 0, in_slots = 0, guarded = 0;
 
     share_table();
     goal = strtoul(arguments[0], NULL, 10);
@@ -215,14 +225,17 @@ static void agree(char **arguments)
 
         REQUIRE(count <= SLOTS);
         for (const struct block *block = blocks; block < blocks + count; block++)
-            require_tracked(block, gpus[i]->platform, block->size - 1);
+            if (is_guarded_mapping(block))
+                guarded++;
+            else
+                require_tracked(block, gpus[i]->platform, block->size - 1);
         in_drivers += count;
     }
     for (size_t i = 0; i < SLOTS; i++)
         in_slots += table->slots[i].state == FULL;
     REQUIRE(in_slots == in_drivers);
     check_record();
-    printf("operations %lu\nlive %zu\n", table->operations, in_drivers);
+    printf("operations %lu\nlive %zu\nguarded %zu\n", table->operations, in_drivers, guarded);
 }
 
 static void kill_rounds(char **arguments)

@@ -162,5 +162,22 @@ class Stacks(Case):
                          {"finished": "1", "cancelled": "1"})
 
 
+class InGuardMode:
+    def start(self, *command, **variables):
+        return super().start(*command, FAULTLINE_GUARD="on", **variables)
+
+
+class GuardedEnds(InGuardMode, Ends):
+    pass
+
+
+class GuardedSurroundings(InGuardMode, Surroundings):
+    pass
+
+
+class GuardedStacks(InGuardMode, Stacks):
+    pass
+
+
 if __name__ == "__main__":
     main()

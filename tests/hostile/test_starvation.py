@@ -16,12 +16,12 @@ class Starvation(Case):
         self.assertIn("mmap", allocators)
         self.assertEqual(allocators - set(symbols(STARVE, "--defined-only")), set())
 
-    def fail_each(self, vendor, following):
-        command = PROCESS, "crowd", vendor, "double-free", "fault"
+    def fail_each(self, vendor, following, scenario="crowd", **variables):
+        command = PROCESS, scenario, vendor, "double-free", "fault"
         bare = self.bare(*command)
         for number in itertools.count(1):
             run = self.layered(*command, LD_PRELOAD=f"{STARVE}:{LAYER}", STARVE_FIRST=number,
-                               STARVE_LAST=number + following)
+                               STARVE_LAST=number + following, **variables)
             self.assertEqual(run.status, bare.status, run)
             self.assertEqual(run.said["double-free"], bare.said["double-free"], run)
             self.assertLessEqual(set(run.findings), {"double-free"}, run)
@@ -39,6 +39,10 @@ class Starvation(Case):
     @for_each_vendor
     def test_every_allocation_fails_from_one_on(self, vendor):
         self.fail_each(vendor, following=10**9)
+
+    @for_each_vendor
+    def test_one_allocation_fails_in_guard_mode(self, vendor):
+        self.fail_each(vendor, following=0, scenario="work", FAULTLINE_GUARD="on")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,12 @@ class Stress(Case):
         self.assertGreaterEqual(counts["operations"], OPERATIONS)
         self.assertGreater(counts["live"], 500)
 
+    def test_so_they_do_in_guard_mode_at_the_limits_of_its_budget_and_quarantine(self):
+        counts = self.stress("agree", max(OPERATIONS // 10, 50_000), FAULTLINE_GUARD="on",
+                             FAULTLINE_GUARD_SIDE="start", FAULTLINE_GUARD_BUDGET="400M",
+                             FAULTLINE_GUARD_QUARANTINE="2G")
+        self.assertGreater(counts["guarded"], 100)
+
     def test_a_killed_process_leaves_a_record_of_every_call_that_returned(self):
         self.assertEqual(self.stress("kill", KILLS)["kills"], KILLS)
 
