@@ -59,6 +59,13 @@ static const struct words usual[] = {
         "look at the latest launches; on NVIDIA, compute-sanitizer names the kernel's line"},
 };
 
+/* In place of the next steps that lead to guard mode, for those who are in it. */
+static const char *const when_guarded[FL_COUNT(usual)] = {
+    [FL_VERDICT_OUT_OF_BOUNDS] = "check the bounds in the latest launches",
+    [FL_VERDICT_LIVE] = "check any earlier owner above, and peer access",
+    [FL_VERDICT_UNTRACKED] = "check the arguments of the latest launches; if they are right, suspect the driver",
+};
+
 static const struct {
     const char *module; /* part of a library's path */
     const char *name, *remedy;
@@ -138,8 +145,8 @@ static struct words choose_words(const struct fl_record *record,
     if (diagnosis->verdict == FL_VERDICT_LIVE && range->kind == FAULTLINE_KIND_IPC)
         return (struct words){"possibly the exporting process freed the memory, or ended",
                               "run faultline explain on the records of both processes"};
-    if (diagnosis->verdict == FL_VERDICT_OUT_OF_BOUNDS && record->header->guard_on)
-        words.next_step = "check the bounds in the latest launches";
+    if (record->header->guard_on && when_guarded[diagnosis->verdict])
+        words.next_step = when_guarded[diagnosis->verdict];
     return words;
 }
 
@@ -158,14 +165,15 @@ static bool has_module(const struct fl_record *record, const char *part)
     return false;
 }
 
+/* The record does not show whether the cache is on. */
 static void note_cache(const struct fl_record *record, struct fl_advice *advice)
 {
     for (size_t i = 0; i < FL_COUNT(caches); i++) {
         if (has_module(record, caches[i].module)) {
             fl_text_add(
                 new_note(advice),
-                "%s's caching allocator hides its own frees, so these stacks may be those of "
-                "a whole cached block; to see each one, %s",
+                "if %s's caching allocator is on, it hides its own frees, and these stacks may "
+                "be those of a whole cached block; to turn it off, %s",
                 caches[i].name, caches[i].remedy);
             return;
         }

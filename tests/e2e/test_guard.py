@@ -52,6 +52,16 @@ class Guard:
         run = self.guarded("use_a_small_block_long_after_its_free")
         self.assertLife(self.fault(run, "use-after-free"))
 
+    def test_only_those_who_are_not_in_guard_mode_are_sent_to_it(self):
+        for guard in ["off", "on"]:
+            run = self.play("allocate_eight", FAULTLINE_GUARD=guard, FAULTLINE_RESIDENCY="all")
+            last = numbers(run)["last"]
+            for verdict, address in [("live", last), ("out-of-bounds", last + (1 << 20)),
+                                     ("untracked", 0x10000)]:
+                answer = self.only(self.explain(run, hex(address)))
+                self.assertEqual(answer["verdict"], verdict)
+                self.assertEqual("FAULTLINE_GUARD" in answer["next_step"], guard == "off")
+
     def test_every_block_is_guarded_by_default(self):
         self.assertGuards(0xff, (8, 0, 0))
 

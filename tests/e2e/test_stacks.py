@@ -51,7 +51,7 @@ class Native(Case):
         framework = shutil.copy(UNLINKED, self.folder / "libc10_cuda.so")
         text = self.preloaded(LOAD, "local", framework, self.vendor, "read_freed").stderr
         self.assertRegex(text, r"freed by \w+ at\n +\.\.\. \d+ frames? in libc10_cuda.*\n +main ")
-        self.assertIn("PYTORCH_NO_CUDA_MEMORY_CACHING=1", text)
+        self.assertRegex(text, "note: if PyTorch's .* is on, .*PYTORCH_NO_CUDA_MEMORY_CACHING=1")
 
     def explain_with_another_binary(self, scenario, key):
         program = shutil.copy(SCENARIO, self.folder)

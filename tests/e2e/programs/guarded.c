@@ -38,10 +38,10 @@ SCENARIO(use_a_small_block_long_after_its_free)
 SCENARIO(allocate_eight)
 {
     unsigned mask = 0;
+    char *block;
 
     for (int i = 0; i < 8; i++) {
-        char *block = gpu->allocate(KIB << i);
-
+        block = gpu->allocate(KIB << i);
         EXPECT(query(block + 1).base, block);
         EXPECT(query(block).size, KIB << i);
         EXPECT(query(block).kind, FAULTLINE_KIND_DEVICE);
@@ -51,6 +51,7 @@ SCENARIO(allocate_eight)
         mask |= (unsigned)is_guarded(block) << i;
     }
     SAY("guarded", mask);
+    SAY("last", block);
 }
 
 /* The argument is the driver's function that fails. */
