@@ -86,14 +86,15 @@ static struct fl_arena *vacate(const struct fl_guarded *block)
 {
     struct fl_arena *arena = block->arena;
     uint64_t offset = block->layout.mapping - arena->first.layout.mapping;
-    bool empty;
+    bool was_full, empty;
 
     pthread_mutex_lock(&arenas.lock);
-    if (!arena->vacant)
-        DL_APPEND(arenas.with_room, arena);
+    was_full = !arena->vacant;
     arena->vacant |= UINT64_C(1) << offset / fl_arena_slot_size(&block->layout);
     empty = arena->vacant == all_slots(arena);
-    if (empty)
+    if (was_full && !empty)
+        DL_APPEND(arenas.with_room, arena);
+    else if (empty && !was_full)
         DL_DELETE(arenas.with_room, arena);
     pthread_mutex_unlock(&arenas.lock);
     return empty ? arena : NULL;
