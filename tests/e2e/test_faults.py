@@ -187,6 +187,9 @@ class Cuda(Faults, OnCuda):
     def test_memory_that_looks_valid_is_live(self):
         self.fault(self.play("read_a_page_of_small_blocks"), "live")
 
+    def test_a_page_fault_stands_although_the_channel_denies_it(self):
+        self.assertLife(self.check("read_freed", "use-after-free", SIM_CUDA_CHANNEL_DENIES=1))
+
     def test_a_kernel_driver_that_keeps_silent_leaves_no_address(self):
         run = self.play("read_freed", SIM_CUDA_NO_FAULT_INFO=1)
         fault = self.fault(run, "no-address")

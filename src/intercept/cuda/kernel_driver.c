@@ -210,7 +210,7 @@ static bool ask_channel(const struct object *object, struct fl_fault *fault)
 }
 
 /* A better answer replaces a worse one: a page fault beats any other, and the debugger's beats a
- * channel's. */
+ * channel's, which now and then takes a kernel's page fault for another error. */
 static unsigned quality_of(const struct fl_fault *fault, const struct object *object)
 {
     return fault->type != FL_FAULT_PAGE ? 1 : is_channel(object->rm.class) ? 2 : 3;

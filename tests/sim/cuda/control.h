@@ -5,6 +5,7 @@
  * The variables are read when the library is loaded:
  *   SIM_CUDA_FAIL=NAME:CODE[:COUNT]  as sim_cuda_fail; without a count, every call fails
  *   SIM_CUDA_NO_FAULT_INFO=1         the kernel driver refuses both fault queries
+ *   SIM_CUDA_CHANNEL_DENIES=1        the channel says that a fault was no page fault
  *   SIM_CUDA_NO_VIRTUAL_MEMORY=1     the devices lack virtual memory management
  *   SIM_CUDA_MAP_DELAY_US=N          cuMemMap sleeps this long before it acts, and again after
  *   SIM_CUDA_KERNEL_LOG=PATH         each fault appends its Xid line to this file

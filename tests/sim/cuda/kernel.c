@@ -28,14 +28,16 @@ struct object {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct object *objects;
 static void (*let_gpu_run)(void);
-static bool refuse_queries;
+static bool refuse_queries, channel_denies;
 static const char *log_path;
 
 void sim_kernel_attach(void (*catch_up)(void))
 {
     const char *refuse = getenv("SIM_CUDA_NO_FAULT_INFO");
+    const char *deny = getenv("SIM_CUDA_CHANNEL_DENIES");
 
     refuse_queries = refuse && *refuse == '1';
+    channel_denies = deny && *deny == '1';
     log_path = getenv("SIM_CUDA_KERNEL_LOG");
     let_gpu_run = catch_up;
 }
@@ -92,7 +94,8 @@ static void post(uint32_t handle, const struct fault *fault)
 void sim_kernel_raise(uint32_t debugger, uint32_t channel, int device, const struct fault *fault)
 {
     pthread_mutex_lock(&lock);
-    post(channel, fault);
+    post(channel,
+         channel_denies ? &(struct fault){.address = 0xbad, .type = FAULT_NOT_MMU} : fault);
     if (fault->type != FAULT_NOT_MMU && !fault->copy_engine)
         post(debugger, fault);
     log_fault(channel, device, fault);
