@@ -115,6 +115,12 @@ static void drop_spare(struct fl_guarded *spare)
     forget_spare(spare);
 }
 
+static void drop_excess_spares(void)
+{
+    for (struct fl_guarded *spare; (spare = take_excess(&stock.spare, too_many_spares));)
+        drop_spare(spare);
+}
+
 static void drop_addresses(struct fl_guarded *block)
 {
     fl_arena_leave(block);
@@ -155,8 +161,7 @@ void fl_stock_retire(struct fl_guarded *block, bool keep)
         FL_ADD(stock.extra, block->layout.size - block->layout.mapped_size);
     }
     put(&stock.quarantined, block);
-    while ((spare = take_excess(&stock.spare, too_many_spares)))
-        drop_spare(spare);
+    drop_excess_spares();
     while ((block = take_excess(&stock.quarantined, too_much_quarantined)))
         drop_addresses(block);
 }
@@ -182,12 +187,8 @@ static bool has_same_slack(const struct fl_guarded *spare, const void *data)
 /* Takes `size` from the budget, at the cost of spare memory if need be. */
 static bool charge(uint64_t size)
 {
-    struct fl_guarded *spare;
-
     FL_ADD(stock.extra, size);
-    while (FL_LOAD(stock.extra) > fl_options()->guard_budget &&
-           (spare = take(&stock.spare, NULL, NULL)))
-        drop_spare(spare);
+    drop_excess_spares();
     if (FL_LOAD(stock.extra) <= fl_options()->guard_budget)
         return true;
     FL_ADD(stock.extra, -size);
