@@ -133,9 +133,10 @@ bool fl_cuda_is_capturing(CUstream stream);
 bool fl_cuda_any_capture(void);
 
 /* guard.c. The first two return false if the block is left to the driver. */
-bool fl_cuda_guard(struct fl_call *call, CUdeviceptr *pointer, size_t size, size_t alignment);
-bool fl_cuda_guard_pitched(struct fl_call *call, CUdeviceptr *pointer, size_t *pitch, size_t width,
-                           size_t height, unsigned element);
+bool fl_cuda_guard(struct fl_call *call, struct fl_range range, CUdeviceptr *pointer,
+                   size_t alignment);
+bool fl_cuda_guard_pitched(struct fl_call *call, struct fl_range range, CUdeviceptr *pointer,
+                           size_t *pitch, size_t width, size_t height, unsigned element);
 void fl_cuda_guard_pause(void); /* returns once no call that would break a capture is under way */
 void fl_cuda_peer_access(CUcontext context, bool granted);
 void fl_cuda_guard_context_gone(struct fl_op *op, CUcontext context);

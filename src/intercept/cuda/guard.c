@@ -227,9 +227,9 @@ static const struct fl_guard_driver driver = {
     .wait = wait,
 };
 
-bool fl_cuda_guard(struct fl_call *call, CUdeviceptr *pointer, size_t size, size_t alignment)
+bool fl_cuda_guard(struct fl_call *call, struct fl_range range, CUdeviceptr *pointer,
+                   size_t alignment)
 {
-    struct fl_range range = fl_cuda_range(FAULTLINE_KIND_DEVICE, size);
     /* Whether a capture allows an allocation is for the driver to say. */
     struct fl_guard_request request = {&driver, (void *)(intptr_t)range.device, alignment,
                                        fl_cuda_any_capture() || range.device < 0};
@@ -240,19 +240,19 @@ bool fl_cuda_guard(struct fl_call *call, CUdeviceptr *pointer, size_t size, size
     return true;
 }
 
-bool fl_cuda_guard_pitched(struct fl_call *call, CUdeviceptr *pointer, size_t *pitch, size_t width,
-                           size_t height, unsigned element)
+bool fl_cuda_guard_pitched(struct fl_call *call, struct fl_range range, CUdeviceptr *pointer,
+                           size_t *pitch, size_t width, size_t height, unsigned element)
 {
-    size_t alignment = (size_t)device_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
-                                                fl_cuda_range(FAULTLINE_KIND_DEVICE, 0).device);
-    size_t row, size;
+    size_t alignment =
+        (size_t)device_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, range.device);
+    size_t row;
 
     if (!pitch || !alignment || width > UINT32_MAX ||
         (element != 4 && element != 8 && element != 16))
         return false;
     row = fl_round_up(width, alignment);
-    if (__builtin_mul_overflow(row, height, &size) ||
-        !fl_cuda_guard(call, pointer, size, alignment))
+    if (__builtin_mul_overflow(row, height, &range.size) ||
+        !fl_cuda_guard(call, range, pointer, alignment))
         return false;
     *pitch = row;
     return true;

@@ -3,27 +3,29 @@
 #include "intercept/cuda/actions.h"
 #include "track/release.h"
 
-static CUresult allocate(struct fl_call *call, unsigned kind, void *pointer, size_t size)
+static CUresult allocate(struct fl_call *call, struct fl_range range, void *pointer)
 {
-    struct fl_attempts attempts = {.range = fl_cuda_range(kind, size)};
+    struct fl_attempts attempts = {.range = range};
     int result;
 
     do
-        result = FL_ALLOCATE(call, CUresult(void *, size_t), pointer, size);
+        result = FL_ALLOCATE(call, CUresult(void *, size_t), pointer, range.size);
     while (fl_track_attempt(&call->op, &attempts, &result, pointer));
     return result;
 }
 
 CUresult fl_cuda_alloc(struct fl_call *call, CUdeviceptr *pointer, size_t size)
 {
-    if (fl_guard_is_on() && fl_cuda_guard(call, pointer, size, 0))
+    struct fl_range range = fl_cuda_range(FAULTLINE_KIND_DEVICE, size);
+
+    if (fl_guard_is_on() && fl_cuda_guard(call, range, pointer, 0))
         return CUDA_SUCCESS;
-    return allocate(call, FAULTLINE_KIND_DEVICE, pointer, size);
+    return allocate(call, range, pointer);
 }
 
 CUresult fl_cuda_alloc_host(struct fl_call *call, void **pointer, size_t size)
 {
-    return allocate(call, FAULTLINE_KIND_HOST, pointer, size);
+    return allocate(call, fl_cuda_range(FAULTLINE_KIND_HOST, size), pointer);
 }
 
 CUresult fl_cuda_alloc_flagged(struct fl_call *call, unsigned kind, void *pointer, size_t size,
@@ -44,7 +46,8 @@ CUresult fl_cuda_alloc_pitch(struct fl_call *call, CUdeviceptr *pointer, size_t 
     struct fl_attempts attempts = {.range = fl_cuda_range(FAULTLINE_KIND_DEVICE, width * height)};
     int result;
 
-    if (fl_guard_is_on() && fl_cuda_guard_pitched(call, pointer, pitch, width, height, element))
+    if (fl_guard_is_on() &&
+        fl_cuda_guard_pitched(call, attempts.range, pointer, pitch, width, height, element))
         return CUDA_SUCCESS;
     do {
         result = FL_ALLOCATE(call, cuMemAllocPitch, pointer, pitch, width, height, element);
