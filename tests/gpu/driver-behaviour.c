@@ -409,20 +409,20 @@ static void check_fault(const struct planted_fault *fault)
 
     EXPECT(heard.debugger.count, by_kernel);
     EXPECT(heard.faulted_channels, 1);
-    if (by_kernel) /* now and then the channel denies that it was a page fault */
-        EXPECT(heard.channel.type == FAULT_NOT_MMU ||
-                   (heard.channel.type == type && on_channel == PAGE_OF(address)),
-               true);
-    else if (fault->result == CUDA_ERROR_MISALIGNED_ADDRESS)
-        EXPECT(on_channel, address);
-    else /* a copy runs in any order, and the driver keeps some shared memory for itself */
-        EXPECT(on_channel - address < MIB, true);
     if (by_kernel) {
         EXPECT(heard.debugger.faults[0].address, PAGE_OF(address));
         EXPECT(heard.debugger.faults[0].type, type);
         EXPECT(heard.debugger.faults[0].access, fault->culprit == KERNEL_WRITE);
+        /* Now and then the channel denies that it was a page fault. */
+        EXPECT(heard.channel.type == FAULT_NOT_MMU ||
+                   (heard.channel.type == type && on_channel == PAGE_OF(address)),
+               true);
     } else {
         EXPECT(heard.channel.type, fault->culprit == NOT_A_PAGE_FAULT ? FAULT_NOT_MMU : type);
+        if (fault->result == CUDA_ERROR_MISALIGNED_ADDRESS)
+            EXPECT(on_channel, address);
+        else /* a copy runs in any order, and the driver keeps some shared memory for itself */
+            EXPECT(on_channel - address < MIB, true);
     }
     heard = spy_ask();
     EXPECT(heard.faulted_channels, 1);

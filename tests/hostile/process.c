@@ -137,7 +137,6 @@ static void fork_while_busy(char **arguments)
         pthread_join(threads[i], NULL);
 }
 
-/* Returning from main runs the destructors under the other threads' feet. */
 /* Newer loaders refuse every call once the exit has reached them, with or without the layer. */
 static void *churn_into_exit(void *unused)
 {
@@ -146,6 +145,7 @@ static void *churn_into_exit(void *unused)
     return NULL;
 }
 
+/* Returning from main runs the destructors under the other threads' feet. */
 static void exit_while_busy(char **arguments)
 {
     pthread_t thread;

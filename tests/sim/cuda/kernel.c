@@ -31,13 +31,17 @@ static void (*let_gpu_run)(void);
 static bool refuse_queries, channel_denies;
 static const char *log_path;
 
+static bool is_on(const char *variable)
+{
+    const char *text = getenv(variable);
+
+    return text && *text == '1';
+}
+
 void sim_kernel_attach(void (*catch_up)(void))
 {
-    const char *refuse = getenv("SIM_CUDA_NO_FAULT_INFO");
-    const char *deny = getenv("SIM_CUDA_CHANNEL_DENIES");
-
-    refuse_queries = refuse && *refuse == '1';
-    channel_denies = deny && *deny == '1';
+    refuse_queries = is_on("SIM_CUDA_NO_FAULT_INFO");
+    channel_denies = is_on("SIM_CUDA_CHANNEL_DENIES");
     log_path = getenv("SIM_CUDA_KERNEL_LOG");
     let_gpu_run = catch_up;
 }
