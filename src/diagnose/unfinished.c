@@ -197,7 +197,7 @@ static bool concerns(const struct fl_cutoff *cutoff, unsigned platform, int devi
            fl_same_device(device, cutoff->device);
 }
 
-/* A queue with a launch that has left the ring, and that nothing has followed up since. */
+/* A queue with a launch that has left the ring, and that no wait has covered. */
 static bool has_forgotten_queue(const struct fl_record *record, const struct walk *walk,
                                 uint64_t first)
 {

@@ -263,7 +263,9 @@ enum fl_queue_flag {
 struct fl_queue {
     uint64_t handle;
     uint64_t context; /* whatever FL_WORK_WAIT_ALL waits for on its platform */
-    /* Each counts the entries of the work ring up to and with the latest of its kind. */
+    /* Each counts entries of the work ring: up to and with its latest launch; those that waits
+     * have covered on it; and those that a wait for all has covered in its context.
+     */
     uint64_t last_launch, last_wait, last_wait_all;
     uint64_t first_launch; /* since last_wait */
     int16_t device;

@@ -5,6 +5,7 @@
 #include "track/graph.h"
 #include "track/live.h"
 #include "track/lock.h"
+#include "track/settled.h"
 #include "track/uses.h"
 #include "writer/stacks.h"
 #include "writer/work.h"
@@ -62,13 +63,6 @@ __attribute__((noinline)) static uint32_t replay(struct fl_op *op, const struct 
     return version;
 }
 
-static void note_launch(struct fl_queue *queue, uint64_t entry)
-{
-    if (FL_LOAD(queue->last_launch) <= FL_LOAD(queue->last_wait))
-        FL_STORE(queue->first_launch, entry);
-    FL_STORE(queue->last_launch, entry);
-}
-
 void fl_track_launch_begin(struct fl_op *op, const struct fl_launch *launch)
 {
     struct fl_stored_work work = fl_task_entry(&launch->task);
@@ -88,7 +82,7 @@ void fl_track_launch_begin(struct fl_op *op, const struct fl_launch *launch)
     if (fl_options()->races)
         note_uses(&work, op->launch);
     if (launch->queue)
-        note_launch(fl_at(launch->queue), op->launch);
+        fl_settled_launch(fl_at(launch->queue), op->launch);
 }
 
 void fl_track_launch_end(struct fl_op *op, const struct fl_launch *launch, int result)

@@ -21,6 +21,7 @@ libcore_la_SOURCES += \
 	src/track/recipients.c src/track/recipients.h \
 	src/track/release.c src/track/release.h \
 	src/track/residency.c src/track/residency.h \
+	src/track/settled.c src/track/settled.h \
 	src/track/signature.h \
 	src/track/task.h \
 	src/track/uses.c src/track/uses.h

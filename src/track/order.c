@@ -2,6 +2,7 @@
 
 #include "process/memo.h"
 #include "process/process.h"
+#include "track/settled.h"
 #include "writer/stacks.h"
 #include "writer/work.h"
 #include "writer/writer.h"
@@ -52,16 +53,10 @@ static struct fl_stored_work entry_of(const struct fl_op *op, enum fl_work_type 
                                    .type = (uint8_t)type};
 }
 
-static void add(struct fl_stored_work *work)
+static void add(struct fl_stored_work *work, uint64_t entries)
 {
-    struct fl_queue *queue = work->queue ? fl_at(work->queue) : NULL;
-    uint64_t entry = fl_work_add(work);
-
-    if (queue && work->type == FL_WORK_WAIT_ALL)
-        FL_STORE(queue->last_wait_all, entry);
-    else if (queue && work->type != FL_WORK_AWAIT && work->type != FL_WORK_NEED &&
-             work->type != FL_WORK_MARK)
-        FL_STORE(queue->last_wait, entry);
+    fl_work_add(work);
+    fl_settled_order(work, entries);
 }
 
 void fl_track_order(const struct fl_op *op, enum fl_work_type type, fl_ref queue, uint64_t event,
@@ -71,7 +66,7 @@ void fl_track_order(const struct fl_op *op, enum fl_work_type type, fl_ref queue
 
     /* Before the first launch there is nothing to order. */
     if (entries)
-        add(&work);
+        add(&work, entries);
 }
 
 void fl_track_wait_begin(struct fl_op *op, struct fl_wait *wait)
@@ -92,5 +87,5 @@ void fl_track_wait_end(struct fl_op *op, const struct fl_wait *wait, bool finish
     fl_waiting_end(wait->waiting);
     /* A program that polls would otherwise push every launch out of the ring. */
     if (finished && wait->entries && !fl_work_repeats(&work))
-        add(&work);
+        add(&work, wait->entries);
 }

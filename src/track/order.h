@@ -1,5 +1,5 @@
-/* Queues, and what orders their work: waits of the host, and events. These only append to the work
- * ring; what follows from it is worked out at a fault. All are thread-safe, and a queue that is
+/* Queues, and what orders their work: waits of the host, and events. These append to the work ring;
+ * what follows from it is worked out at a fault. All are thread-safe, and finding a queue that is
  * known takes no lock.
  */
 #ifndef FL_TRACK_ORDER_H

@@ -41,6 +41,12 @@ class Arguments(Case):
         self.assertEqual(fault["kernel"]["certainty"], "likely")
         self.assertIn("dropped", " ".join(fault["notes"]))
 
+    def test_an_event_clears_a_dropped_launch_only_if_it_was_awaited(self):
+        for how, certainty in ("ignored", "likely"), ("awaited", "exact"):
+            with self.subTest(how):
+                fault = self.fault("dropped_before_an_event", how, FAULTLINE_EXACT="on")
+                self.assertEqual(fault["kernel"]["certainty"], certainty)
+
     def test_of_a_replay_that_was_waited_for_only_the_last_kernel_can_have_faulted_late(self):
         kernel = self.fault("second_replay", FAULTLINE_EXACT="on")["kernel"]
         self.assertEqual((kernel["certainty"], marks.mark(kernel["launched_at"])), ("exact", "BUG"))

@@ -2,6 +2,7 @@
 #include "diagnose/unfinished.h"
 #include "track/launch.h"
 #include "tracker.h"
+#include "writer/work.h"
 #include "writer/writer.h"
 
 #define EVENT 0xe0
@@ -102,18 +103,103 @@ static void a_new_queue_with_an_old_handle_covers_none_of_the_old_ones_work(void
     assert_unfinished(1, false);
 }
 
+static void order(enum fl_work_type type, fl_ref queue)
+{
+    fl_track_order(op_on(CUDA), type, queue, EVENT, fl_work_count());
+}
+
+/* Pushes all that came before out of the ring, with work that has finished. */
+static void fill_the_ring(fl_ref queue)
+{
+    for (size_t i = 0; i < FL_WORK_RING; i++)
+        run(launch_on(queue, 2));
+    wait_for((struct fl_wait){FL_WORK_WAIT_QUEUE, .queue = queue});
+}
+
+/* A queue with one launch, and EVENT behind it. */
+static fl_ref signalling_queue(void)
+{
+    fl_ref queue = new_queue(7, 0);
+
+    run(launch_on(queue, 1));
+    order(FL_WORK_SIGNAL, queue);
+    return queue;
+}
+
 static void
 a_long_kernel_that_has_left_the_ring_is_admitted_until_it_is_waited_for(void **state FL_UNUSED)
 {
     struct fl_wait slow = {FL_WORK_WAIT_QUEUE, .queue = new_queue(7, 0)};
-    struct fl_wait busy = {FL_WORK_WAIT_QUEUE, .queue = new_queue(8, 0)};
 
     run(launch_on(slow.queue, 1));
-    for (size_t i = 0; i < FL_WORK_RING; i++)
-        run(launch_on(busy.queue, 2));
-    wait_for(busy);
+    fill_the_ring(new_queue(8, 0));
     assert_unfinished(0, true);
     wait_for(slow);
+    assert_unfinished(0, false);
+}
+
+static void an_event_finishes_a_dropped_launch_only_once_it_is_waited_for(void **state FL_UNUSED)
+{
+    order(FL_WORK_CALLBACK, signalling_queue());
+    fill_the_ring(new_queue(8, 0));
+    assert_unfinished(0, true);
+    wait_for((struct fl_wait){FL_WORK_WAIT_EVENT, .event = EVENT});
+    assert_unfinished(0, false);
+}
+
+static void an_event_does_not_finish_a_dropped_launch_that_came_after_it(void **state FL_UNUSED)
+{
+    run(launch_on(signalling_queue(), 1));
+    wait_for((struct fl_wait){FL_WORK_WAIT_EVENT, .event = EVENT});
+    fill_the_ring(new_queue(8, 0));
+    assert_unfinished(0, true);
+}
+
+static void a_new_event_with_an_old_handle_finishes_no_dropped_launch(void **state FL_UNUSED)
+{
+    signalling_queue();
+    order(FL_WORK_NEW_EVENT, 0);
+    wait_for((struct fl_wait){FL_WORK_WAIT_EVENT, .event = EVENT});
+    fill_the_ring(new_queue(8, 0));
+    assert_unfinished(0, true);
+}
+
+static void a_dropped_launch_finishes_with_a_queue_that_awaited_it(void **state FL_UNUSED)
+{
+    struct fl_wait wait = {FL_WORK_WAIT_QUEUE, .queue = new_queue(8, 0)};
+
+    signalling_queue();
+    fill_the_ring(wait.queue);
+    order(FL_WORK_AWAIT, wait.queue);
+    assert_unfinished(0, true);
+    wait_for(wait);
+    assert_unfinished(0, false);
+}
+
+static void a_dropped_launch_finishes_through_a_chain_of_queues(void **state FL_UNUSED)
+{
+    fl_ref middle = new_queue(8, 0), last = new_queue(9, 0);
+
+    signalling_queue();
+    order(FL_WORK_AWAIT, middle);
+    order(FL_WORK_SIGNAL, middle);
+    order(FL_WORK_AWAIT, last);
+    fill_the_ring(new_queue(10, 0));
+    assert_unfinished(0, true);
+    wait_for((struct fl_wait){FL_WORK_WAIT_QUEUE, .queue = last});
+    assert_unfinished(0, false);
+}
+
+static void a_queue_that_keeps_awaiting_another_still_finishes_its_work(void **state FL_UNUSED)
+{
+    fl_ref side = signalling_queue(), main_queue = new_queue(8, 0);
+
+    for (size_t i = 0; i < 1000; i++) {
+        run(launch_on(side, 1));
+        order(FL_WORK_SIGNAL, side);
+        order(FL_WORK_AWAIT, main_queue);
+    }
+    fill_the_ring(main_queue);
     assert_unfinished(0, false);
 }
 
@@ -125,6 +211,12 @@ int main(void)
         TRACKER_TEST(an_event_covers_earlier_launches_only_on_an_ordered_queue),
         TRACKER_TEST(a_new_queue_with_an_old_handle_covers_none_of_the_old_ones_work),
         TRACKER_TEST(a_long_kernel_that_has_left_the_ring_is_admitted_until_it_is_waited_for),
+        TRACKER_TEST(an_event_finishes_a_dropped_launch_only_once_it_is_waited_for),
+        TRACKER_TEST(an_event_does_not_finish_a_dropped_launch_that_came_after_it),
+        TRACKER_TEST(a_new_event_with_an_old_handle_finishes_no_dropped_launch),
+        TRACKER_TEST(a_dropped_launch_finishes_with_a_queue_that_awaited_it),
+        TRACKER_TEST(a_dropped_launch_finishes_through_a_chain_of_queues),
+        TRACKER_TEST(a_queue_that_keeps_awaiting_another_still_finishes_its_work),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

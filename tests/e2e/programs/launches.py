@@ -113,6 +113,22 @@ def dropped_from_a_stream_that_goes_on():
     synchronize()
 
 
+def dropped_before_an_event(how):
+    stream, busy, awaited = gpu.new_stream(), gpu.new_stream(), how == "awaited"
+    kernel, innocent = Kernel("read_at"), Kernel("innocent")
+    good, bad = allocate(MIB), gpu.freed()
+    kernel(good if awaited else bad, 0, stream=stream)
+    event = gpu.record(stream)
+    if awaited:
+        call("cuStreamWaitEvent", busy, event, 0)
+    for _ in range(700):
+        for _ in range(100):
+            innocent(0, 0, stream=busy)
+        call("cuStreamSynchronize", busy)
+    kernel(bad if awaited else good, 0, stream=busy)
+    synchronize()
+
+
 def second_replay():
     graph, table, source = gpu.Graph(), allocate(8), allocate(8)
     target = allocate(4 * MIB)
