@@ -1,8 +1,15 @@
 /* Single calls on a real NVIDIA GPU. Run it with the layer preloaded.
- * Usage: gpu-calls query RANGES | launch | pool
+ * Usage: gpu-calls query RANGES | launch | launch-profile | pool
  */
 #include "../examples/cuda-kernels.h"
+#include "sampler.h"
 #include "workload.h"
+
+#include <unistd.h>
+
+#pragma weak bench_sample_thread
+#pragma weak bench_stop_sampling
+#pragma weak bench_take_samples
 
 #define WARM_UP 70000 /* launches, after which the record has stopped growing */
 #define BURST 250     /* launches; far fewer than fill the driver's queue */
@@ -78,22 +85,47 @@ static double time_burst(__typeof__(cuLaunchKernel) *launch_kernel)
     return spent / BURST;
 }
 
+static void prepare_launches(void)
+{
+    kernel = load_kernel("write_byte");
+    CHECK(cuMemAlloc(&target, 1));
+    for (size_t i = 0; i < WARM_UP / BURST; i++)
+        time_burst(cuLaunchKernel);
+}
+
 /* Not a race: the wait for the GPU after each burst must stay out of the time. */
 static void time_launches(void)
 {
     __typeof__(cuLaunchKernel) *bare = drivers_own("cuLaunchKernel");
 
     REQUIRE(bare != cuLaunchKernel);
-    kernel = load_kernel("write_byte");
-    CHECK(cuMemAlloc(&target, 1));
-    for (size_t i = 0; i < WARM_UP / BURST; i++)
-        time_burst(cuLaunchKernel);
+    prepare_launches();
     for (size_t turn = 0; turn < 800; turn++) {
         size_t layered = (turn + turn / 2) % 2;
 
         printf("launch\t%s\t%.2f\n", layered ? "faultline" : "bare",
                time_burst(layered ? cuLaunchKernel : bare));
     }
+}
+
+/* Prints a line of sampled addresses, and then the memory map that explains them. */
+static void profile_launches(void)
+{
+    FILE *map = fopen("/proc/self/maps", "r");
+    const uintptr_t *addresses;
+
+    REQUIRE(map && bench_sample_thread);
+    prepare_launches();
+    bench_sample_thread(getpid(), 97000, false);
+    for (size_t i = 0; i < 1600; i++)
+        time_burst(cuLaunchKernel);
+    bench_stop_sampling();
+    for (size_t count = bench_take_samples(&addresses); count--;)
+        printf("%zx ", addresses[count]);
+    putchar('\n');
+    for (int byte; (byte = getc(map)) != EOF;)
+        putchar(byte);
+    fclose(map);
 }
 
 struct pool_calls {
@@ -134,9 +166,11 @@ int main(int argc, char **argv)
         time_queries(parse_count(argv[2]));
     else if (argc == 2 && strcmp(argv[1], "launch") == 0)
         time_launches();
+    else if (argc == 2 && strcmp(argv[1], "launch-profile") == 0)
+        profile_launches();
     else if (argc == 2 && strcmp(argv[1], "pool") == 0)
         time_pool();
     else
-        errx(2, "usage: gpu-calls query RANGES | launch | pool");
+        errx(2, "usage: gpu-calls query RANGES | launch | launch-profile | pool");
     return 0;
 }

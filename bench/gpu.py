@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Dict
 
+import profiles
 import step_processes
 import step_turns
 from compare import EMPTY, Failure, Skip, in_turn, note, output_of, paired, preload, rows_of, show
@@ -67,6 +68,7 @@ def import_torch(build: Path) -> None:
          paired(samples["faultline"], samples["empty library"]).against(most=1.05))
 
 
-BENCHMARKS = {"query": query, "launch": launch, "pool": pool, "step": step_turns.costs,
-              "step-profile": step_turns.profiles, "step-processes": step_processes.layer,
-              "step-tools": step_processes.tools, "import-torch": import_torch}
+BENCHMARKS = {"query": query, "launch": launch, "launch-profile": profiles.launches, "pool": pool,
+              "step": step_turns.costs, "step-profile": profiles.steps,
+              "step-processes": step_processes.layer, "step-tools": step_processes.tools,
+              "import-torch": import_torch}

@@ -1,9 +1,9 @@
 # BENCH names the benchmarks to run; BENCH=--help lists them. UMF is that library's prefix.
 .PHONY: bench bench-gpu bench-peers bench-programs bench-unchecked
 RUN_BENCH = FL_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(srcdir)/bench/run.py
-EXTRA_DIST += bench/compare.py bench/cpu.py bench/gpu.py bench/python_stacks.py bench/run.py \
-	bench/step_processes.py bench/step_turns.py bench/torch_step.py bench/torch_work.py \
-	bench/workers.py
+EXTRA_DIST += bench/compare.py bench/cpu.py bench/gpu.py bench/profiles.py bench/python_stacks.py \
+	bench/run.py bench/step_processes.py bench/step_turns.py bench/torch_step.py \
+	bench/torch_work.py bench/workers.py
 
 bench-unchecked:
 if ASSERTIONS
@@ -24,7 +24,7 @@ bench_libempty_la_SOURCES = bench/empty.c
 bench_libempty_la_LDFLAGS = -rpath /nowhere -avoid-version
 
 # The very objects of the layer, with a switch and a profiler.
-bench_libswitched_la_SOURCES = bench/sampler.c bench/switch.c bench/bench.h
+bench_libswitched_la_SOURCES = bench/sampler.c bench/sampler.h bench/switch.c bench/bench.h
 bench_libswitched_la_CFLAGS = $(libfaultline_la_CFLAGS)
 bench_libswitched_la_LIBADD = $(libfaultline_la_OBJECTS) $(libfaultline_la_LIBADD) -lrt
 bench_libswitched_la_DEPENDENCIES = $(libfaultline_la_OBJECTS) $(libfaultline_la_LIBADD)
@@ -47,7 +47,7 @@ bench_fault_CFLAGS = $(BENCH_CFLAGS)
 bench_fault_LDFLAGS = $(bench_blocks_LDFLAGS)
 bench_fault_DEPENDENCIES = $(bench_blocks_DEPENDENCIES)
 
-bench_gpu_calls_SOURCES = bench/gpu-calls.c bench/bench.h bench/workload.h
+bench_gpu_calls_SOURCES = bench/gpu-calls.c bench/bench.h bench/sampler.h bench/workload.h
 bench_gpu_calls_CFLAGS = $(BENCH_CFLAGS)
 bench_gpu_calls_LDFLAGS = $(LINK_CUDA)
 bench_gpu_calls_DEPENDENCIES = $(sim_cuda)

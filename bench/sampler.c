@@ -1,17 +1,12 @@
-/* A profiler for machines that have no perf and no hardware counters: a timer interrupts a thread,
- * and the handler notes where. Time in a page fault goes to the instruction that took it.
- */
+/* See sampler.h. */
 #include "base/util.h"
 
 #include "bench.h"
+#include "sampler.h"
 
 #include <execinfo.h>
 #include <signal.h>
 #include <ucontext.h>
-
-FL_EXPORT void bench_sample_thread(int thread, long period_ns, bool by_caller);
-FL_EXPORT void bench_stop_sampling(void);
-FL_EXPORT size_t bench_take_samples(const uintptr_t **addresses);
 
 static uintptr_t samples[1 << 16];
 static size_t sample_count;
@@ -65,7 +60,6 @@ void bench_stop_sampling(void)
         timer_delete(timers[--timer_count]);
 }
 
-/* Those since the last call. They stay in place until sampling starts again. */
 size_t bench_take_samples(const uintptr_t **addresses)
 {
     *addresses = samples;

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import random
+import resource
 import statistics
 import sys
 import time
@@ -118,14 +119,19 @@ def sample_steps(work: str, steps: int, period_ns: int, by_caller: bool) -> List
     return list(addresses[:count])
 
 
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def profile(work: str, seconds: float, period_ns: int, by_caller: bool) -> Dict[str, Any]:
     """How often the step's threads were found at each address."""
     counts: Counter[int] = collections.Counter()
-    steps, start = 0, time.monotonic()
+    steps, start, faults = 0, time.monotonic(), page_faults()
     while time.monotonic() < start + seconds:
         counts.update(sample_steps(work, 10, period_ns, by_caller))
         steps += 10
     return {"counts": list(counts.items()), "steps": steps,
+            "faults": (page_faults() - faults) / steps,
             "step": (time.monotonic() - start) * 1e3 / steps}
 
 
