@@ -40,7 +40,8 @@ class Places:
             counts.update(dict.fromkeys(self.of(address), count))
         print(f"\nThe layer's time in {title}")
         for place, count in counts.most_common(26):
-            print(f"  {place[:34]:<36}{count * share:>8.2%} +- {1.96 * math.sqrt(count) * share:.2%}")
+            margin = 1.96 * math.sqrt(count) * share
+            print(f"  {place[:34]:<36}{count * share:>8.2%} +- {margin:.2%}")
 
 
 def of_worker(worker: Worker, layer: Path, period_ns: int, by_caller: bool) -> None:
