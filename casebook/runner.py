@@ -16,7 +16,7 @@ from typing import Dict, List, Optional, Sequence, Tuple
 import saved
 from catalog import Case
 from scoring import grade
-from tools import DUMP, Setup, Tool
+from tools import BARE, DUMP, Setup, Tool
 
 PACKAGES = {"PyTorch": "torch", "Triton": "triton", "JAX": "jax", "CuPy": "cupy", "Numba": "numba"}
 # The caller's settings would change what is compared.
@@ -104,6 +104,13 @@ async def observe(case: Case, setup: Setup, settings: Settings, folder: Path) ->
                      round(time.monotonic() - began, 2), settings.machine, case.sources())
 
 
+async def warm_up(case: Case, settings: Settings, slots: asyncio.Semaphore) -> None:
+    """Otherwise the first tool alone would pay for reading libraries and compiling kernels."""
+    async with slots:
+        with tempfile.TemporaryDirectory(prefix="casebook-") as name:
+            await observe(case, BARE.setup(case, settings.build), settings, Path(name))
+
+
 async def run_one(case: Case, tool: Tool, settings: Settings, slots: asyncio.Semaphore) -> None:
     async with slots:
         with tempfile.TemporaryDirectory(prefix="casebook-") as name:
@@ -123,4 +130,6 @@ async def run_all(wanted: Sequence[Tuple[Case, Tool]], settings: Settings) -> No
     slots = asyncio.Semaphore(settings.jobs)
     stale = {case.program: case for case, _ in wanted if needs_compiling(case, settings)}
     await asyncio.gather(*(compile_case(case, settings, slots) for case in stale.values()))
+    cases = {case.name: case for case, _ in wanted}
+    await asyncio.gather(*(warm_up(case, settings, slots) for case in cases.values()))
     await asyncio.gather(*(run_one(case, tool, settings, slots) for case, tool in wanted))

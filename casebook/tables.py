@@ -1,8 +1,8 @@
 """Grades the saved runs, and writes the tables of docs/casebook.md."""
 from collections import Counter
 from pathlib import Path
-from statistics import median
-from typing import Dict, Iterable, List, Sequence, Tuple
+from statistics import median_high
+from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
 import saved
 from catalog import CASES, Case
@@ -12,6 +12,15 @@ from tools import BARE, TOOLS, Tool
 Key = Tuple[str, str]  # the names of a case and a tool
 Runs = Dict[Key, saved.Run]
 Grades = Dict[Key, Grade]
+
+
+class Ratio(NamedTuple):
+    """The time of a run, against that of the same case without a tool."""
+    value: float
+    stopped: bool
+
+    def __str__(self) -> str:
+        return f"{'>' if self.stopped else ''}{self.value:.1f}x"
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -38,11 +47,21 @@ def totals(grades: Grades) -> str:
         total("The best of the others", others, grades)])
 
 
+def ratio(case: str, tool: str, runs: Runs) -> Optional[Ratio]:
+    run, bare = runs.get((case, tool)), runs.get((case, BARE.name))
+    if not run or not bare or bare.status is None:
+        return None
+    return Ratio(run.seconds / bare.seconds, run.status is None)
+
+
 def cell(key: Key, runs: Runs, grades: Grades) -> str:
     if key not in runs:
         return "not run"
-    word = {Grade.FIX: "**fix**", Grade.NONE: "-"}.get(grades[key], grades[key].value)
-    return word + (" (stopped)" if runs[key].status is None else "")
+    word = "**fix**" if grades[key] is Grade.FIX else grades[key].value
+    run, slower = runs[key], ratio(*key, runs)
+    if slower and key[1] != BARE.name:
+        return f"{word}, {slower}"
+    return f"{word}, {'>' if run.status is None else ''}{run.seconds:.1f} s"
 
 
 def by_case(runs: Runs, grades: Grades) -> str:
@@ -52,9 +71,8 @@ def by_case(runs: Runs, grades: Grades) -> str:
 
 
 def slowdown(tool: Tool, cases: Sequence[Case], runs: Runs) -> str:
-    ratios = [runs[case.name, tool.name].seconds / runs[case.name, BARE.name].seconds
-              for case in cases if {(case.name, tool.name), (case.name, BARE.name)} <= set(runs)]
-    return f"{median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})" if ratios else ""
+    ratios = sorted(filter(None, (ratio(case.name, tool.name, runs) for case in cases)))
+    return f"{median_high(ratios)} ({ratios[0]} to {ratios[-1]})" if ratios else ""
 
 
 def slowdowns(runs: Runs) -> str:
