@@ -61,7 +61,7 @@ def import_torch(build: Path) -> None:
         return times
 
     with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // 3)) as pool:
-        rounds = list(pool.map(one_round, range(10)))
+        rounds = list(pool.map(one_round, range(40)))
     samples = {name: [times[name] for times in rounds] for name in variants}
     show("python -c 'import torch'", "ms", samples)
     note("faultline / empty library",

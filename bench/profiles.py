@@ -44,23 +44,26 @@ class Places:
             print(f"  {place[:34]:<36}{count * share:>8.2%} +- {margin:.2%}")
 
 
-def of_worker(worker: Worker, layer: Path, period_ns: int, by_caller: bool) -> None:
-    found = worker.ask("profile", "small", 4, period_ns, by_caller)
+def of_worker(worker: Worker, work: str, layer: Path, period_ns: int, by_caller: bool) -> None:
+    worker.ask("burst", work)  # the first steps are not the steady state
+    found = worker.ask("profile", work, 4, period_ns, by_caller)
     Places(worker.ask("memory_map"), layer).show(
-        f"a small step of {found['step']:.2f} ms and {found['faults']:.1f} page faults, "
+        f"a {work} step of {found['step']:.2f} ms and {found['faults']:.1f} page faults, "
         f"{worker.name}{', with what it calls' if by_caller else ''}",
         found["counts"], period_ns / 1e6 / found["steps"] / found["step"])
 
 
 def steps(build: Path) -> None:
-    """Rare samples serve --deep, whose time is spent in the driver."""
+    """The tiny step never waits for the GPU, so the driver's spinning is not taken for our clock.
+    Rare samples serve --deep, whose time is spent in the driver.
+    """
     chosen = {name: variant for name, variant in variants(build).items() if name != "exact"}
     with started({**chosen, "--deep": deep(build, SWITCHED)}) as workers:
         ask_all(workers[:-1], "fill_rings")
         ask_all(workers, "pin")
         for worker in workers[:-1]:
-            of_worker(worker, build / SWITCHED, 197_000, by_caller=False)
-        of_worker(workers[-1], build / SWITCHED, 499_000, by_caller=True)
+            of_worker(worker, "tiny", build / SWITCHED, 197_000, by_caller=False)
+        of_worker(workers[-1], "small", build / SWITCHED, 499_000, by_caller=True)
 
 
 def launches(build: Path) -> None:

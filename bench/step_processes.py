@@ -1,12 +1,13 @@
-"""The small PyTorch step in separate processes, for whatever cannot be switched within one."""
+"""PyTorch steps in separate processes, for whatever cannot be switched within one."""
 import random
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Dict, List
+from typing import Dict, Iterator, List
 
 from compare import Samples, independent, note, preload, show
 from workers import ASYNC, EXACT, Variant, Worker, ask_all, deep, started
@@ -15,19 +16,25 @@ SANITIZER = "compute-sanitizer"
 UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 
 
-def take_turns(variants: Dict[str, Variant], seconds: float) -> Samples:
-    """Processes take turns in short bursts, and each gives one sample: its median."""
+@contextmanager
+def warmed(variants: Dict[str, Variant]) -> Iterator[List[Worker]]:
     with started(variants) as workers:
         ask_all([worker for worker in workers if worker.variant.state == "tracked"], "fill_rings")
         ask_all(workers, "pin", 2)  # a tool may have a thread of its own
-        bursts: Dict[Worker, List[float]] = {worker: [] for worker in workers}
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            for worker in random.sample(workers, len(workers)):
-                bursts[worker].append(worker.ask("burst", "small"))
-    samples = {name: [statistics.median(bursts[worker]) for worker in workers
-                      if worker.name == name] for name in variants}
-    show("The small step, in separate processes", "ms", samples)
+        yield workers
+
+
+def take_turns(workers: List[Worker], work: str, seconds: float) -> Samples:
+    """Processes take turns in short bursts, and each gives one sample: its median."""
+    bursts: Dict[Worker, List[float]] = {worker: [] for worker in workers}
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for worker in random.sample(workers, len(workers)):
+            bursts[worker].append(worker.ask("burst", work))
+    samples: Samples = {}
+    for worker, times in bursts.items():
+        samples.setdefault(worker.name, []).append(statistics.median(times))
+    show(f"Step {work!r}, in separate processes", "ms", samples)
     return samples
 
 
@@ -37,15 +44,16 @@ def compare(samples: Samples, top: str, bottom: str = "bare", **target: float) -
 
 def layer(build: Path) -> None:
     """The product's own library against none, which also sees what the driver does differently."""
-    samples = take_turns({"bare": Variant(4, {}),
-                          "faultline": Variant(4, preload(build), "tracked"),
-                          "exact": Variant(4, {**preload(build), **EXACT}, "tracked"),
-                          "bare, async": Variant(3, ASYNC),
-                          "faultline, async": Variant(3, {**preload(build), **ASYNC}, "tracked")},
-                         10)
-    compare(samples, "faultline", most=1.03)
-    compare(samples, "exact", most=1.03)
-    compare(samples, "faultline, async", "bare, async", most=1.04)
+    ours = preload(build)
+    with warmed({"bare": Variant(4, {}), "faultline": Variant(4, ours, "tracked"),
+                 "exact": Variant(4, {**ours, **EXACT}, "tracked"),
+                 "bare, async": Variant(3, ASYNC),
+                 "faultline, async": Variant(3, {**ours, **ASYNC}, "tracked")}) as workers:
+        for work in "small", "tiny":
+            samples = take_turns(workers, work, 15)
+            compare(samples, "faultline", most=1.03)
+            compare(samples, "exact", most=1.03)
+            compare(samples, "faultline, async", "bare, async", most=1.04)
 
 
 def sanitized() -> Dict[str, Variant]:
@@ -60,10 +68,11 @@ def sanitized() -> Dict[str, Variant]:
 
 
 def tools(build: Path) -> None:
-    samples = take_turns({"bare": Variant(3, {}), "--deep": deep(build, workers=3),
-                          "CUDA_LAUNCH_BLOCKING": Variant(2, {"CUDA_LAUNCH_BLOCKING": "1"}),
-                          "core dump": Variant(3, {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),
-                          **sanitized()}, 7)
+    with warmed({"bare": Variant(3, {}), "--deep": deep(build, workers=3),
+                 "CUDA_LAUNCH_BLOCKING": Variant(2, {"CUDA_LAUNCH_BLOCKING": "1"}),
+                 "core dump": Variant(3, {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),
+                 **sanitized()}) as workers:
+        samples = take_turns(workers, "small", 7)
     compare(samples, "--deep", most=3)
     for name in list(samples)[2:]:
         compare(samples, name)
