@@ -39,8 +39,8 @@ static const struct words usual[] = {
         "the physical memory was destroyed while it was still mapped and in use",
         "call zePhysicalMemDestroy only after the last use and the unmap"},
     [FL_VERDICT_OUT_OF_BOUNDS] = {
-        "a missing bound or mask, or an index or a size that is too large",
-        "check the kernel's bounds"},
+        "a missing bound or mask, an index or a size that is too large, or too small an allocation",
+        "check the kernel's bounds against the size that was allocated"},
     [FL_VERDICT_NULL_POINTER] = {
         "a null pointer reached the GPU, perhaps from an allocation that failed",
         "check the launch's arguments, and the result of each allocation"},

@@ -62,6 +62,7 @@ class Arguments(Case):
         self.assertEqual(fault["verdict"], "out-of-bounds")
         self.assertBlames(fault, "copy_at", "BUG", argument=2)
         self.assertIn("12 KiB past the end", self.text("explain"))
+        self.assertIn("too small an allocation", fault["cause"])
 
     def test_two_holders_of_the_pointer_come_first_and_neither_is_exact(self):
         fault = self.fault("two_holders")

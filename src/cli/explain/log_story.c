@@ -50,7 +50,7 @@ static const char *usual_cause(const struct fl_log_facts *facts, enum fl_verdict
     if (verdict == FL_VERDICT_NULL_POINTER)
         return NULL; /* the usual words need no record */
     if (verdict == FL_VERDICT_OUT_OF_BOUNDS)
-        return "a missing bound or mask, or a size that is too large";
+        return "a missing bound or mask, a size that is too large, or too small an allocation";
     if (verdict == FL_VERDICT_READ_ONLY)
         return "a write to memory that was mapped read-only, or a stray pointer into constants or "
                "code";

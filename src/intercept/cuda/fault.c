@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Twice the longest that a dump was seen to take, on a GPU that was full and shared. */
+/* A dump takes about 8 seconds on a full GPU, and processes that share one take turns. */
 #define DUMP_SECONDS 32
 
 /* Results that older headers lack. */
