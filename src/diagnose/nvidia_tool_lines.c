@@ -3,6 +3,7 @@
  */
 #include "diagnose/nvidia_exception.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static const char *last_in(struct fl_span text, const char *bytes)
@@ -59,6 +60,13 @@ static void read_sanitizer_frame(struct fl_span text, struct fl_log_facts *facts
     set_kernel(facts, name);
 }
 
+/* Those that hold atomics, loads and the like. The sanitizer often gives no folder to go by. */
+static bool is_cuda_header(const char *file)
+{
+    return fnmatch("@(device_*functions|sm_[0-9][0-9]_*|cuda_[bf][fp][0-9]*).hpp", basename(file),
+                   FNM_EXTMATCH) == 0;
+}
+
 /* The fault may be in a function that the kernel called. The outermost frame is the kernel. */
 static void find_sanitizer_kernel(struct fl_span text, struct fl_log_facts *facts)
 {
@@ -68,6 +76,10 @@ static void find_sanitizer_kernel(struct fl_span text, struct fl_log_facts *fact
 
         read_sanitizer_frame(text, &frame);
         memcpy(facts->kernel, frame.kernel, sizeof facts->kernel);
+        if (frame.line && is_cuda_header(facts->file)) {
+            memcpy(facts->file, frame.file, sizeof facts->file);
+            facts->line = frame.line;
+        }
     }
 }
 
@@ -142,6 +154,23 @@ static bool parse_sanitizer(struct fl_reading *reading)
         fl_line_set_other(line, FL_TELLS_ALL,
                           shared ? "a shared-memory overrun" : "a local-memory overrun",
                           line->facts.cause);
+    }
+    return true;
+}
+
+/* "========= Warp illegal address": the GPU stopped at an access that the sanitizer let pass. */
+static bool parse_sanitizer_exception(struct fl_reading *reading)
+{
+    struct fl_span frames;
+
+    if (!last_in(reading->before, "=========") || !fl_take_exception(&reading->text, reading->line))
+        return false;
+    frames = reading->text;
+    fl_stop_at(&frames, "= Warp ", FL_FAULT_LINE_MAX);
+    /* An assertion's frames are the runtime's, and its own text tells the kernel. */
+    if (fl_seek(&frames, "= at ", 256) && !fl_take(&frames, "__assertfail")) {
+        read_sanitizer_frame(frames, &reading->line->facts);
+        find_sanitizer_kernel(frames, &reading->line->facts);
     }
     return true;
 }
@@ -281,6 +310,7 @@ const struct fl_line_formats fl_nvidia_tool_lines = {
         {"Address 0x", parse_sanitizer_address, .source = "compute-sanitizer"},
         {"Access to 0x", parse_sanitizer_address, .source = "compute-sanitizer"},
         {"Access at 0x", parse_sanitizer_address, .source = "compute-sanitizer"},
+        {"Warp ", parse_sanitizer_exception, .source = "compute-sanitizer"},
         {"CUDA Exception:", parse_gdb, .source = "cuda-gdb"},
         {"signal CUDA_EXCEPTION_", parse_gdb_signal, .source = "cuda-gdb"},
         {"exception of type CUDBG_EXCEPTION_", parse_core_dump, .source = "NVIDIA's core dump"},

@@ -119,6 +119,27 @@ class Alone(ExplainTest):
         log = sanitizer() + "=========     Device Frame: step(double *)+0x10 in step.cu:5\n"
         self.assertEqual(pick(self.told(log)["log"], "kernel", "line"), ("step(double *)", 23))
 
+    def test_a_line_in_a_header_of_cudas_gives_way_to_its_caller(self):
+        caller = "=========         Device Frame: count(int *)+0x80 in bins.cu:7\n"
+        for file, place in [("device_atomic_functions.hpp", ("bins.cu", 7)),
+                            ("/opt/cuda/include/sm_32_intrinsics.hpp", ("bins.cu", 7)),
+                            ("cuda_bf16.hpp", ("bins.cu", 7)), ("grid.hpp", ("grid.hpp", 112)),
+                            ("device_buffer.hpp", ("device_buffer.hpp", 112))]:
+            log = sanitizer(f"add(int *)+0xa0 in {file}:112") + caller
+            self.assertEqual(pick(self.told(log)["log"], "file", "line"), place)
+
+    def test_an_exception_that_the_sanitizer_relays_keeps_its_kernel_and_line(self):
+        exception = ("========= Warp {}\n=========     at {}\n"
+                     "=========     by thread (128,0,0) in block (15,0,0)\n========= \n").format
+        answer = self.told(exception("illegal address", "relax(float *)+0x90 in heat.cu:6") * 3 +
+                           ILLEGAL)
+        self.assertEqual(pick(answer["log"], "kernel", "file", "line"),
+                         ("relax(float *)", "heat.cu", 6))
+        self.assertIn("GPU page fault: no-address", self.text)
+        answer = self.told(exception("assert", "__assertfail+0x19a0"))
+        self.assertEqual((answer["verdict"], answer["log"]["kernel"]), ("not-a-page-fault", None))
+        self.ask("-", stdin="note: Warp illegal address is one of the errors\n", status=1)
+
     def test_an_allocation_far_away_is_not_blamed(self):
         self.assertEqual(self.told(sanitizer(address=PAGE + (1 << 30)))["verdict"], "untracked")
         self.assertIn("may be unrelated", self.text)
