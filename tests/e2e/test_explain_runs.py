@@ -16,6 +16,11 @@ def container_report(page=PAGE, record=None):
             (f"  record: /tmp/faultline-0/{record}\n" if record else ""))
 
 
+def core_dump(kernel):
+    return ("coredump: Detected an exception of type CUDBG_EXCEPTION_WARP_MMU_FAULT (14)\n"
+            f"coredump: Stack trace\ncoredump:   #0\t0x7e1100330f50\t{kernel}\n")
+
+
 class OtherRuns(ExplainTest):
     def assertAbsent(self, log):
         """Every record here would give use-after-free."""
@@ -97,10 +102,31 @@ class OtherRuns(ExplainTest):
 
     def test_a_kernel_that_the_process_never_launched_rules_it_out(self):
         self.save(stale(7).launch((4, "_Z4loadPf")).fault(PAGE))
-        line = ("coredump: Detected an exception of type CUDBG_EXCEPTION_WARP_MMU_FAULT (14)\n"
-                "coredump: Stack trace\ncoredump:   #0\t0x7e1100330f50\t{}\n").format
-        self.assertEqual(self.chosen("pid", line("_Z4loadPf")), [7])
-        self.assertNotIn("use-after", self.ask("-", stdin=line("_Z5storePf"), status=2).stdout)
+        self.assertEqual(self.chosen("pid", core_dump("_Z4loadPf")), [7])
+        self.assertNotIn("use-after", self.ask("-", stdin=core_dump("_Z5storePf"), status=2).stdout)
+
+    def test_a_killed_process_without_a_fault_is_ruled_out_in_the_same_way(self):
+        self.save(stale(7, 3).launch((4, "_Z4loadPf")))
+        for prefix in "", "[rank3]: ":
+            self.assertEqual(self.chosen("pid", prefix + core_dump("_Z4loadPf")), [7])
+            answer = self.only(self.answers("-", stdin=prefix + core_dump("_Z5storePf"), status=2))
+            self.assertIsNone(answer["record"])
+
+    def test_a_fault_that_no_record_knows_accounts_for_the_programs_own_message(self):
+        self.save(stale(7).launch((4, "_Z4loadPf")).fault(PAGE), stale(8).launch((4, "_Z4loadPf")))
+        for line, status in (
+                (xid(BASE << 1), 0),
+                ("========= Invalid __global__ write of size 8 bytes\n"
+                 f"=========     Address {BASE << 1:#x} is out of bounds\n", 0),
+                (core_dump("_Z5storePf"), 2)):
+            with self.subTest(line):
+                answer = self.only(self.answers("-", stdin=line + ILLEGAL, status=status))
+                self.assertIsNone(answer["record"])
+
+    def test_it_does_not_account_for_a_message_whose_rank_or_time_fits_a_record(self):
+        self.save(stale(7, 3).fault(PAGE), stale(8, 4))
+        for prefix in "[rank3]: ", "2025-03-01T12:01:45Z ":
+            self.assertIn(7, self.chosen("pid", xid(BASE << 1) + prefix + ILLEGAL))
 
     def test_a_process_that_has_nothing_to_do_with_a_line_is_not_named(self):
         self.save(stale(7))

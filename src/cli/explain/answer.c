@@ -30,6 +30,7 @@ struct choice {
     struct fl_table processes; /* the answers about each */
     struct fl_table moments;   /* of the recorded faults that have one */
     struct fl_table reporters; /* the processes whose own reports are in the log */
+    bool has_stranger;         /* see is_stranger() */
 };
 
 static enum stage stage_of(const struct fl_question *question, const struct fl_fit *fit)
@@ -99,6 +100,13 @@ static bool has_record(const struct choice *choice, const struct fl_question *qu
     return false;
 }
 
+/* A fault that a driver or a tool tells of, and that no record has to do with. */
+static bool is_stranger(const struct fl_question *question, const struct fl_fit *fit)
+{
+    return (question->origin == FL_ORIGIN_DRIVER || stage_of(question, fit) == STAGE_PARTIAL) &&
+           !question->facts.blames_hardware && !fit->repeated && fit->score < FL_EVIDENCE_FAULTED;
+}
+
 /* Otherwise a bare error message would bring in the faults of earlier runs in the same folder.
  * What the message adds, such as a kernel's name, goes to the answer if only one can be meant.
  */
@@ -142,6 +150,9 @@ static void choose(struct choice *choice, const struct fl_question *question,
 {
     if ((stage > STAGE_REPORT && cover(choice, question, fit)) ||
         (question->origin == FL_ORIGIN_NONE && !(fit->score & FL_EVIDENCE_KNOWS)))
+        return;
+    /* The stranger accounts for this message, and a record's fault would be an earlier run's. */
+    if (stage == STAGE_SYMPTOM && choice->has_stranger && !(fit->score & FL_EVIDENCE_TIME))
         return;
     if (is_bystander(question, fit)) {
         if (fl_table_mark(&choice->faults, fl_fault_key(&question->fault)))
@@ -304,6 +315,8 @@ void fl_answers_choose(struct fl_answers *answers, const struct fl_search *searc
 
     *answers = (struct fl_answers){.search = search};
     find_reporters(&choice);
+    for (size_t i = 0; i < count; i++)
+        choice.has_stranger |= is_stranger(&questions[i], &fits[i]);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         for (size_t i = 0; i < count; i++)
             if (stage_of(&questions[i], &fits[i]) == stage &&

@@ -172,7 +172,8 @@ static bool passes(const struct fl_filter *filter, const struct fl_record *recor
            (!filter->moment.time || fl_hints_met(&time, record));
 }
 
-/* True if a record without a fault could still be the best answer to one of the topic's addresses.
+/* True if the lists of a record without a fault could change the answer to one of the topic's
+ * questions. Without an address, they can only rule out what would be the one candidate.
  */
 static bool is_open(const struct walk *walk, const struct fl_record *record, enum topic topic)
 {
@@ -182,10 +183,13 @@ static bool is_open(const struct walk *walk, const struct fl_record *record, enu
 
     for (; count--; index++) {
         const struct fl_question *question = &walk->search->questions->items[*index];
-        unsigned best =
-            score_hints(fl_hints_met(&question->hints, record)) | (FL_EVIDENCE_RECORDED - 1);
+        const struct fl_fit *fit = &walk->search->fits[*index];
+        unsigned hinted = score_hints(fl_hints_met(&question->hints, record));
+        bool may_be_alone = fit->process_count < 2 || hinted > fit->score;
 
-        if (fl_fault_has_address(&question->fault) && best >= walk->search->fits[*index].score)
+        if ((hinted | (FL_EVIDENCE_RECORDED - 1)) >= fit->score &&
+            (fl_fault_has_address(&question->fault) ||
+             (may_be_alone && (topic == TOPIC_ANY || *question->facts.kernel))))
             return true;
     }
     return false;
