@@ -1,7 +1,6 @@
 """The rule that grades the casebook's outputs, the marks that it relies on, and its times."""
 import asyncio
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
@@ -67,12 +66,7 @@ class Catalog(unittest.TestCase):
                     self.assertTrue(holding(case.sources(), [text]))
 
 
-class Slowdowns(unittest.TestCase):
-    def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
+class Slowdowns(harness.Case):
     def save(self, case, tool, seconds, status=1):
         run = saved.Run("", "", status, seconds, "a GPU", case.sources())
         saved.save(self.folder, tool, case.name, run)

@@ -187,9 +187,10 @@ static bool is_open(const struct walk *walk, const struct fl_record *record, enu
         unsigned hinted = score_hints(fl_hints_met(&question->hints, record));
         bool may_be_alone = fit->process_count < 2 || hinted > fit->score;
 
-        if ((hinted | (FL_EVIDENCE_RECORDED - 1)) >= fit->score &&
-            (fl_fault_has_address(&question->fault) ||
-             (may_be_alone && (topic == TOPIC_ANY || *question->facts.kernel))))
+        if ((hinted | (FL_EVIDENCE_RECORDED - 1)) < fit->score)
+            continue;
+        if (fl_fault_has_address(&question->fault) ||
+            (may_be_alone && (topic == TOPIC_ANY || *question->facts.kernel)))
             return true;
     }
     return false;
