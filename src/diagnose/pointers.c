@@ -91,24 +91,43 @@ static uint64_t parameters_for(struct fl_substring type, bool numba)
                : 1;
 }
 
-/* Triton leaves out an argument that is None or 1, and adds up to two null pointers of its own.
- * After a gap, names hold only if those that say "ptr" come first and all got a pointer.
+static bool may_be_pointer(const struct fl_pointers *pointers, unsigned index)
+{
+    for (size_t i = 0; i < pointers->count; i++)
+        if (pointers->items[i].argument.index == index)
+            return true;
+    return pointers->more;
+}
+
+/* Triton leaves out each argument that is None or 1, which shifts the later ones. It also appends
+ * up to two pointers to scratch memory, which are usually null. So no argument is missing only if
+ * there is a parameter for every name, besides all that may be scratch.
  */
-static bool fits_triton(const struct fl_diagnosis *diagnosis, const char *names)
+static bool triton_kept_all(const struct fl_diagnosis *diagnosis, size_t name_count)
 {
     const struct fl_suspect *launch = &diagnosis->culprit.launch;
-    const struct fl_pointers *pointers = &diagnosis->pointers;
-    size_t count = 0;
-    bool pointers_lead = true;
+    unsigned scratch = launch->null_tail;
 
-    for (struct fl_substring name; fl_next_parameter(&names, &name); count++) {
-        bool leads = count < pointers->count && pointers->items[count].argument.index == count;
+    if (may_be_pointer(&diagnosis->pointers, launch->parameter_count - 1 - scratch))
+        scratch = 2;
+    return name_count + scratch == launch->parameter_count;
+}
 
-        pointers_lead &= leads == (memmem(name.start, (size_t)name.length, "ptr", 3) != NULL) &&
-                         (leads || count >= pointers->count);
-    }
-    return count + launch->null_tail == launch->parameter_count ||
-           (pointers_lead && count + launch->null_tail > launch->parameter_count);
+/* The kernels that torch.compile generates take their tensors first, with "ptr" in their names,
+ * and none of those is ever None.
+ */
+static bool is_inductor_tensor(const char *kernel, const char *names, unsigned index)
+{
+    static const char *const prefixes[] = {"triton_poi_", "triton_red_", "triton_per_"};
+    bool generated = false;
+    unsigned tensors = 0;
+
+    for (size_t i = 0; i < FL_COUNT(prefixes); i++)
+        generated |= strncmp(kernel, prefixes[i], strlen(prefixes[i])) == 0;
+    for (struct fl_substring name; fl_next_parameter(&names, &name) &&
+                                   memmem(name.start, (size_t)name.length, "ptr", strlen("ptr"));)
+        tensors++;
+    return generated && index < tensors;
 }
 
 /* Returns how many there are. */
@@ -130,7 +149,7 @@ struct fl_declaration fl_declaration_of(const struct fl_source *source,
     const char *names = fl_record_string(source->record, diagnosis->details.parameters) ?: "";
     const char *types = fl_kernel_parameters(kernel);
     bool numba = strstr(kernel, "[abi:v"), fits;
-    size_t position = index, declared = 0;
+    size_t position = index, declared = 0, name_count;
     struct fl_declaration found = {0};
     struct fl_substring name = {0};
     uint64_t passed = 0;
@@ -144,10 +163,11 @@ struct fl_declaration fl_declaration_of(const struct fl_source *source,
     }
     if (index >= launch->parameter_count || (declared && passed != launch->parameter_count))
         return (struct fl_declaration){0};
-    fits = pick(names, position, &name) == (declared ?: launch->parameter_count);
+    name_count = pick(names, position, &name);
+    fits = name_count == (declared ?: launch->parameter_count);
     if (diagnosis->details.is_python && !declared)
-        fits = strncmp(kernel, "_Z", 2) != 0 && fits_triton(diagnosis, names) &&
-               (launch->parameter_count - launch->null_tail > (int)index);
+        fits = strncmp(kernel, "_Z", 2) != 0 &&
+               (triton_kept_all(diagnosis, name_count) || is_inductor_tensor(kernel, names, index));
     if (fits)
         found.name = name;
     return found;

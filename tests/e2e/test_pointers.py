@@ -94,13 +94,26 @@ class Names(Case):
     def test_tritons_names_hold_only_where_no_argument_can_be_missing_before_them(self):
         for parameters, layout, names in [
                 ("row, out,", "t f o 0 0", ["x_ptr", "out"]),
-                ("row, out,", "t f o", ["x_ptr", "out"]),
+                ("row, out, n,", "t f o n", ["x_ptr", "out"]),
+                ("row, out, n,", "t f o n 0", ["x_ptr", "out"]),
                 ("row, bias, out,", "t f o 0 0", [None, None]),
-                ("row, stride,", "t f 0", ["x_ptr"]),
+                ("row, stride,", "t f 0", [None]),
+                # The last pointer may be Triton's scratch memory, with the bias left out.
+                ("row, bias, out,", "t f o t 0", [None] * 3),
+                ("row, bias, out,", "t f o t", [None] * 3),
                 ("bias_ptr, row,", "t f 0", [None])]:
             with self.subTest(parameters=parameters, layout=layout):
                 path = self.source("k.py", TRITON.format(parameters))
                 self.assertEqual(self.declared("read_at", layout, path, 4),
+                                 [(name, None) for name in names])
+
+    def test_after_a_gap_ptr_in_a_name_proves_nothing_unless_torch_compile_wrote_it(self):
+        for kernel, second, names in [("read_at", "bias_ptr, out", [None, None]),
+                                      ("triton_poi_read_at", "out_ptr0, xnumel",
+                                       ["x_ptr", "out_ptr0"])]:
+            with self.subTest(kernel=kernel):
+                path = self.source("k.py", TRITON.format(second + ",").replace("read_at", kernel))
+                self.assertEqual(self.declared(kernel, "t o 0 0", path, 4),
                                  [(name, None) for name in names])
 
     def test_a_host_function_of_the_same_name_gives_no_names(self):
