@@ -51,8 +51,9 @@ void fl_announce_ask(char *argv[], const struct fl_text *input, struct fl_text *
 
 struct questions {
     struct fl_resolver resolver;
-    struct fl_text frames; /* an array of struct fl_frame */
-    struct fl_text input;  /* for the command: four terminated fields for each */
+    struct fl_frame *frames;
+    size_t count;
+    struct fl_text input; /* for the command: four terminated fields for each */
 };
 
 static void add_field(struct fl_text *text, const char *value)
@@ -65,11 +66,15 @@ static size_t ask_later(struct fl_resolver *resolver, const struct fl_record *re
 {
     struct questions *questions = (struct questions *)resolver;
     const struct fl_module *module = frame->type == FL_FRAME_NATIVE ? fl_at(frame->where) : NULL;
+    struct fl_frame *frames;
 
-    for (size_t at = 0; at < questions->frames.length; at += sizeof *frame)
-        if (memcmp(questions->frames.data + at, frame, sizeof *frame) == 0)
+    for (size_t i = 0; i < questions->count; i++)
+        if (memcmp(&questions->frames[i], frame, sizeof *frame) == 0)
             return 0;
-    fl_text_raw(&questions->frames, (const char *)frame, sizeof *frame);
+    if (!(frames = fl_try_grow(questions->frames, questions->count, sizeof *frames)))
+        return 0;
+    frames[questions->count++] = *frame;
+    questions->frames = frames;
     add_field(&questions->input, module ? fl_record_name(record, module->path) : NULL);
     add_field(&questions->input,
               fl_record_string(record, module ? module->build_id : frame->where));
@@ -123,15 +128,14 @@ static void resolve(fl_render *render, const void *subject)
 
     render(&draft, &(struct fl_source){.record = &record, .resolver = &questions.resolver},
            subject);
-    if (questions.frames.length && !questions.frames.failed && !questions.input.failed)
+    if (questions.count && !questions.input.failed)
         fl_announce_ask((char *[]){NULL, "symbolize", NULL}, &questions.input, &answers);
-    for (size_t frame = 0, at = 0; frame < questions.frames.length;
-         frame += sizeof(struct fl_frame))
-        if (!keep_answer((const struct fl_frame *)(questions.frames.data + frame), &answers, &at))
+    for (size_t i = 0, at = 0; i < questions.count; i++)
+        if (!keep_answer(&questions.frames[i], &answers, &at))
             break;
     fl_text_free(&draft.text);
     fl_text_free(&answers);
-    fl_text_free(&questions.frames);
+    free(questions.frames);
     fl_text_free(&questions.input);
 }
 

@@ -20,7 +20,7 @@ void fl_announce_name_frames(fl_render *render, const void *subject);
 void fl_announce_log(enum fl_level level, const char *event, fl_render *render,
                      const void *subject);
 
-/* Names what the command has not, as the log does. */
+/* Gives exported names to the frames that the command has not named. */
 extern struct fl_resolver fl_announce_resolver;
 
 /* Runs the command with argv[1] and what follows; argv[0] is filled in. Appends its output, of

@@ -15,7 +15,7 @@
 #define MAX_CALLERS 3
 
 static struct fl_suppressions suppressions FL_PER_PROCESS;
-static fl_ref announced FL_PER_PROCESS; /* the latest finding that was; under FL_LOCK_REPORT */
+static fl_ref announced FL_PER_PROCESS; /* the latest such finding; under FL_LOCK_REPORT */
 
 void fl_announce_call(const struct fl_op *op, int result)
 {
@@ -44,8 +44,8 @@ void fl_render_finding(struct fl_entry *entry, const struct fl_source *source, c
     (entry->json ? fl_finding_json : fl_finding_text)(&entry->text, source, finding);
 }
 
-/* The user's own line, which many stacks may share. Naming a frame that is new runs the command,
- * but a later stack through the same line needs only what the record then holds.
+/* A hash of the finding's type and the user's own line, which many stacks may share; or 0 if such
+ * findings are never left out. It changes once that line's frame has been named.
  */
 static uint64_t site_of(const struct fl_finding *finding)
 {
@@ -120,7 +120,7 @@ void fl_announce_findings(struct fl_op *op)
     fl_ref newest;
 
     if (op)
-        memset(op->findings, 0, sizeof op->findings);
+        op->has_findings = false;
     fl_lock(FL_LOCK_REPORT);
     newest = fl_record_head(&record, FL_LIST_FINDINGS);
     /* One run of the command serves them all. */

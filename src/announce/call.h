@@ -1,11 +1,11 @@
-/* What there is to say when a call ends. Thread-safe; call these with no lock held. */
+/* Logs what a call has found, when it ends. Thread-safe; call these with no lock held. */
 #ifndef FL_ANNOUNCE_CALL_H
 #define FL_ANNOUNCE_CALL_H
 
 #include "announce/announce.h"
 #include "track/op.h"
 
-/* Says the findings that are new and not suppressed. `op` is the call that has recorded some, or
+/* Logs the findings that are new and not suppressed. `op` is the call that has recorded some, or
  * NULL. */
 void fl_announce_findings(struct fl_op *op);
 

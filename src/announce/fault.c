@@ -40,7 +40,9 @@ static bool parse_region(const char *line, struct fl_region *region)
 
 static void record_regions(void)
 {
-    struct fl_text maps = {0}, regions = {0};
+    struct fl_text maps = {0};
+    struct fl_region *regions = NULL, *grown;
+    size_t count = 0;
     char *rest;
 
     fl_read_file("/proc/self/maps", &maps, 16 * FL_MIB);
@@ -48,15 +50,21 @@ static void record_regions(void)
          line = strtok_r(NULL, "\n", &rest)) {
         struct fl_region region = {0};
 
-        if (parse_region(line, &region))
-            fl_text_raw(&regions, (const char *)&region, sizeof region);
+        if (!parse_region(line, &region))
+            continue;
+        if (!(grown = fl_try_grow(regions, count, sizeof region))) {
+            fl_writer_gap();
+            break;
+        }
+        regions = grown;
+        regions[count++] = region;
     }
-    if (maps.failed || regions.failed)
+    if (maps.failed)
         fl_writer_gap();
-    if (regions.length)
-        fl_writer_add(FL_LIST_REGIONS, regions.data, regions.length);
+    if (count)
+        fl_writer_add(FL_LIST_REGIONS, regions, count * sizeof *regions);
     fl_text_free(&maps);
-    fl_text_free(&regions);
+    free(regions);
 }
 
 static void render(struct fl_entry *entry, const struct fl_source *source, const void *diagnosis)

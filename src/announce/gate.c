@@ -12,7 +12,7 @@
 static struct {
     char path[PATH_MAX];
     int status;
-    bool unheard; /* a problem did not reach the file */
+    bool write_failed; /* so a problem is missing from the file */
 } gate FL_PER_PROCESS;
 
 /* One write, so that entries do not interleave. */
@@ -50,7 +50,7 @@ void fl_gate_start(void)
 void fl_gate_problem(const char *what)
 {
     if (*gate.path && !append(FL_GATE_PROBLEM, what))
-        FL_STORE(gate.unheard, true);
+        FL_STORE(gate.write_failed, true);
 }
 
 void fl_gate_gap(const char *why)
@@ -61,9 +61,9 @@ void fl_gate_gap(const char *why)
 
 int fl_gate_exit(int status)
 {
-    static bool said FL_PER_PROCESS;
+    static bool reported FL_PER_PROCESS;
 
-    if (fl_writer_has_gaps() && !__atomic_exchange_n(&said, true, __ATOMIC_RELAXED))
+    if (fl_writer_has_gaps() && !__atomic_exchange_n(&reported, true, __ATOMIC_RELAXED))
         fl_gate_gap("the layer ran out of memory");
-    return !(status & 0xff) && FL_LOAD(gate.unheard) ? gate.status : status;
+    return !(status & 0xff) && FL_LOAD(gate.write_failed) ? gate.status : status;
 }

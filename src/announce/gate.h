@@ -1,6 +1,6 @@
 /* Tells `faultline run --error-exitcode` what this process has met, through a file that all
- * processes of its run append to. Records will not do, since a process may keep none. All but the
- * first are thread-safe, and safe in a signal handler.
+ * processes of its run append to. Records will not do, since a process may keep none. All but
+ * fl_gate_start() are thread-safe, and safe in a signal handler.
  */
 #ifndef FL_ANNOUNCE_GATE_H
 #define FL_ANNOUNCE_GATE_H

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-static uint64_t said_until FL_PER_PROCESS; /* the time of the latest failure that was said */
+static uint64_t reported_until FL_PER_PROCESS; /* the time of the latest such failure */
 
 static bool go_on(const struct fl_place *place FL_UNUSED, void *data FL_UNUSED)
 {
@@ -39,7 +39,7 @@ void fl_announce_out_of_memory(void)
 {
     struct fl_record record = fl_writer_view();
     struct fl_cursor cursor = fl_record_list(&record, FL_LIST_ACCOUNTS);
-    uint64_t since = said_until;
+    uint64_t since = reported_until;
 
     for (const struct fl_account *account; (account = fl_cursor_next(&cursor));) {
         struct fl_holders holders = {0};
@@ -51,10 +51,10 @@ void fl_announce_out_of_memory(void)
         fl_track_unlock();
         if (holders.account.refusals)
             fl_announce(FL_LOG_WARN, "out-of-memory", render, &holders);
-        said_until = fl_max(said_until, holders.account.refused.time);
+        reported_until = fl_max(reported_until, holders.account.refused.time);
         free(holders.items);
     }
-    if (said_until == since)
+    if (reported_until == since)
         return;
     fl_track_lock();
     fl_writer_save();

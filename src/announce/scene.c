@@ -38,21 +38,6 @@ struct scene {
 /* The replays that the scene has. A loop may have queued thousands of one graph. */
 static struct fl_memo replays FL_PER_PROCESS;
 
-/* Makes room for one more item. The capacity is the least power of two that holds `count`. */
-static bool grow(void *array, size_t count, size_t item_size)
-{
-    void *items;
-
-    memcpy(&items, array, sizeof items);
-    if (!(count & (count - 1)))
-        items = realloc(items, (count ? 2 * count : 1) * item_size);
-    if (items)
-        memcpy(array, &items, sizeof items);
-    else
-        fl_writer_gap();
-    return items;
-}
-
 static void find_bounds(struct scene *scene, enum fl_list list)
 {
     struct fl_cursor cursor = fl_record_list(&scene->record, list);
@@ -65,7 +50,7 @@ static void find_bounds(struct scene *scene, enum fl_list list)
     }
 }
 
-/* Beside a null pointer's page lie all small numbers, and those are the program's data. */
+/* Every small number is near a null pointer. Those are the program's data, so only 0 is kept. */
 static bool points_at_fault(const struct fl_fault *fault, const struct fl_argument *word)
 {
     uint64_t page_end = fault->address | (FL_FAULT_PAGE_SIZE - 1);
@@ -109,7 +94,7 @@ static void describe_parameters(struct fl_stored_suspect *suspect,
     }
 }
 
-/* Whatever is unknown on either side fits. The padding between parameters is nobody's. */
+/* Whatever is unknown on either side fits. The padding between parameters is not compared. */
 static bool fits(const struct fl_faulted_launch *faulted, const struct fl_stored_work *work,
                  const struct fl_saved_arguments *arguments)
 {
@@ -130,8 +115,8 @@ static bool fits(const struct fl_faulted_launch *faulted, const struct fl_stored
     return true;
 }
 
-static bool is_cleared(struct scene *scene, const struct fl_stored_work *work,
-                       const struct fl_saved_arguments *arguments)
+static bool is_ruled_out(struct scene *scene, const struct fl_stored_work *work,
+                         const struct fl_saved_arguments *arguments)
 {
     if (!scene->faulted || work->type != FL_WORK_KERNEL || !work->name ||
         strcmp(fl_at(work->name), scene->faulted->kernel) != 0)
@@ -142,19 +127,35 @@ static bool is_cleared(struct scene *scene, const struct fl_stored_work *work,
     return false;
 }
 
+static bool add_word(struct scene *scene, const struct fl_binding *word)
+{
+    struct fl_binding *words = fl_try_grow(scene->words, scene->word_count, sizeof *words);
+
+    if (!words) {
+        fl_writer_gap();
+        return false;
+    }
+    words[scene->word_count++] = *word;
+    scene->words = words;
+    return true;
+}
+
 static void add_suspect(struct scene *scene, struct fl_stored_suspect suspect,
                         const struct fl_saved_arguments *arguments)
 {
     struct fl_binder binder = {arguments, .time = suspect.captured.time ?: suspect.work.time};
+    struct fl_stored_suspect *suspects;
 
     if ((scene->waited_for && !scene->is_last && !points_into_hole(scene, binder)) ||
-        is_cleared(scene, &suspect.work, arguments))
+        is_ruled_out(scene, &suspect.work, arguments))
         return;
     scene->is_last = false;
-    if (!grow(&scene->suspects, scene->suspect_count, sizeof suspect)) {
+    if (!(suspects = fl_try_grow(scene->suspects, scene->suspect_count, sizeof suspect))) {
+        fl_writer_gap();
         scene->doubts |= FL_DOUBT_DROPPED;
         return;
     }
+    scene->suspects = suspects;
     describe_parameters(&suspect, arguments);
     suspect.arguments_known = arguments != NULL;
     suspect.waited_for = scene->waited_for;
@@ -165,9 +166,7 @@ static void add_suspect(struct scene *scene, struct fl_stored_suspect suspect,
         if ((value < scene->lowest || value > scene->highest) &&
             !points_at_fault(scene->fault, &word->argument))
             continue;
-        if (grow(&scene->words, scene->word_count, sizeof *word))
-            scene->words[scene->word_count++] = *word;
-        else
+        if (!add_word(scene, word))
             suspect.arguments_known = false;
     }
     suspect.argument_count = (uint32_t)scene->word_count - suspect.first_argument;
@@ -296,7 +295,7 @@ static fl_ref write_arguments(struct scene *scene)
     return chunk;
 }
 
-/* Neighbours mostly share theirs. */
+/* Consecutive launches mostly have the same marks, and then share one chunk. */
 static void write_marks(struct fl_stored_suspect *suspects, size_t count)
 {
     for (size_t i = 0; i < count; i++)

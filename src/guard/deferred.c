@@ -109,9 +109,9 @@ static void complete(struct fl_op *op, struct pending *entry)
         fl_stock_linger(block);
         return;
     }
-    memcpy(entry->op.findings, op->findings, sizeof op->findings);
+    entry->op.has_findings = false;
     fl_stock_retire(block, fl_slack_check(&entry->op, block));
-    memcpy(op->findings, entry->op.findings, sizeof op->findings);
+    op->has_findings |= entry->op.has_findings;
 }
 
 static void advance(struct fl_op *op, struct lane *lane)

@@ -126,7 +126,7 @@ static void announce_races(void)
     struct fl_op op = {.waited = true};
 
     fl_race_collect(&op);
-    if (op.findings[0])
+    if (op.has_findings)
         fl_announce_findings(&op);
 }
 

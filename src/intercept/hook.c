@@ -183,7 +183,7 @@ FL_HOT bool fl_call_begin(struct fl_call *call, const struct fl_vendor *vendor, 
 FL_HOT void fl_call_launch(struct fl_call *call, const struct fl_launch *launch)
 {
     fl_track_launch_begin(&call->op, launch);
-    if (call->op.findings[0])
+    if (call->op.has_findings)
         fl_announce_findings(&call->op);
 }
 
@@ -191,7 +191,7 @@ FL_HOT int fl_call_end(struct fl_call *call, const struct fl_vendor *vendor, int
 {
     if (fl_checks_races())
         fl_race_collect(&call->op);
-    if (call->op.findings[0])
+    if (call->op.has_findings)
         fl_announce_findings(&call->op);
     if (result)
         result = vendor->failed(&call->op, result);

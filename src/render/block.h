@@ -17,7 +17,7 @@ void fl_block_life_text(struct fl_text *text, const struct fl_source *source,
 void fl_block_life_brief(struct fl_text *text, const struct fl_source *source,
                          const struct fl_block *block);
 
-/* In the form of the public contract's `block`; null if the serial is 0. */
+/* A fault's or a finding's "block"; null if the serial is 0. */
 void fl_block_json(struct fl_text *text, const char *key, const struct fl_source *source,
                    const struct fl_block *block);
 

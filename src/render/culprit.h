@@ -12,7 +12,7 @@ void fl_culprit_text(struct fl_text *text, const struct fl_source *source,
 void fl_fault_blocks_text(struct fl_text *text, const struct fl_source *source,
                           const struct fl_diagnosis *diagnosis);
 
-/* The members "kernel", "suspects", "block" and "earlier_blocks", and their kin. */
+/* The members from "kernel" to "earlier_blocks". */
 void fl_culprit_json(struct fl_text *text, const struct fl_source *source,
                      const struct fl_diagnosis *diagnosis);
 

@@ -303,7 +303,7 @@ void fl_advice_text(struct fl_text *text, const struct fl_record *record,
     fl_text_free(&next_step);
 }
 
-/* The suspects say it better, unless it matters which side of a free a launch was on. */
+/* The list of suspects replaces these, unless it matters whether a launch came before a free. */
 static void add_launches_around(const struct report *report)
 {
     const struct fl_diagnosis *diagnosis = report->diagnosis;

@@ -24,7 +24,7 @@ static const struct {
     [FL_FINDING_MAP_OUTSIDE_RESERVATION] = {"of", "does not fit in", NULL},
     [FL_FINDING_FREE_WHILE_MAPPED] = {"of", "leaves behind",
         "unmap first"},
-    [FL_FINDING_RESIDENCY_FAILED] = {"could not make resident", "in",
+    [FL_FINDING_RESIDENCY_FAILED] = {"could not make resident", NULL,
         "the memory is allocated, but a kernel that reads it may fault"},
     [FL_FINDING_ADDRESS_COLLISION] = {"was given", "which overlaps another platform's", NULL},
     [FL_FINDING_GUARD_OVERRUN] = {NULL, NULL,

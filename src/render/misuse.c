@@ -141,7 +141,7 @@ static bool find_framework(const struct fl_place *place, void *data)
     return !*found;
 }
 
-/* A launch's stack may be too short to show it, and then the memory's tells. */
+/* A launch's stack may be too short to reach the framework, so the allocation's is tried too. */
 static const struct framework *framework_of(const struct fl_source *source,
                                             const struct fl_finding *finding)
 {

@@ -112,8 +112,8 @@ static void add_integers(struct fl_text *text, const struct fl_integers *integer
     fl_text_add(text, "\n");
 }
 
-/* For an operator whose own tensors have no values. One that it made may have, such as the indices
- * that a mask selects.
+/* For an operator whose inputs have no known values. A tensor that it made may have some, such as
+ * the indices that a mask selects.
  */
 static void add_other_values(struct fl_text *text, const struct fl_source *source,
                              const struct fl_called_by *called_by, const struct fl_suspect *launch)

@@ -66,7 +66,7 @@ void fl_site_text(struct fl_text *text, const struct fl_source *source, const ch
     fl_stack_text(text, source, site->stack, indent + 2);
 }
 
-/* Whoever first needed more memory, and whoever emptied the cache, are usually innocent. */
+/* A segment's stacks only show who made the pool grow or emptied it, which is seldom the bug. */
 static void add_segment(struct fl_text *text, const struct fl_source *source,
                         const struct fl_range *range, int indent)
 {

@@ -30,7 +30,7 @@ void fl_sizes_json(struct fl_text *text, const char *key, const uint32_t sizes[s
 /* The members "function", "file" and "line". */
 void fl_code_json(struct fl_text *text, const struct fl_code *code);
 
-/* In the form of the public contract's `kernel`. `code` may be NULL. */
+/* A fault's or a finding's "kernel", or one of its "suspects". `code` may be NULL. */
 void fl_launch_json(struct fl_text *text, const char *key, const struct fl_source *source,
                     const struct fl_suspect *launch, const struct fl_code *code,
                     enum fl_known_by known_by, bool certain);

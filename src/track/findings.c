@@ -68,15 +68,6 @@ static uint64_t key_of(const struct fl_op *op, const struct fl_stored_finding *f
                                                                : finding->earlier.born.stack);
 }
 
-static void add_to_op(struct fl_op *op, fl_ref finding)
-{
-    size_t at = 0;
-
-    while (at + 1 < FL_MAX_OP_FINDINGS && op->findings[at])
-        at++;
-    op->findings[at] = finding;
-}
-
 fl_ref fl_finding_record(struct fl_op *op, struct fl_stored_finding *finding, fl_ref first)
 {
     if (first) {
@@ -89,8 +80,8 @@ fl_ref fl_finding_record(struct fl_op *op, struct fl_stored_finding *finding, fl
             (int16_t)(finding->earlier.serial ? finding->earlier.device : FAULTLINE_NO_DEVICE);
     add_background(finding);
     first = fl_ref_of(fl_writer_add(FL_LIST_FINDINGS, finding, sizeof *finding));
-    if (op)
-        add_to_op(op, first);
+    if (op && first)
+        op->has_findings = true;
     return first;
 }
 

@@ -24,8 +24,6 @@ struct fl_memory {
     uint8_t kind;      /* enum faultline_kind */
 };
 
-#define FL_MAX_OP_FINDINGS 4
-
 enum fl_pinned_use {
     FL_PINNED_SAMPLES,
     FL_PINNED_INDICES,
@@ -70,9 +68,9 @@ struct fl_op {
     uint8_t kind;
     uint64_t address, size;
 
-    fl_ref findings[FL_MAX_OP_FINDINGS]; /* new ones, to be announced when the call ends */
-    uint64_t launch;                     /* its entry in the work ring, or 0 */
-    bool waited;                         /* for some of the GPU's work */
+    bool has_findings; /* new ones, to be announced when the call ends */
+    uint64_t launch;   /* its entry in the work ring, or 0 */
+    bool waited;       /* for some of the GPU's work */
 };
 
 /* Captures the stack, so call it before taking a lock. */

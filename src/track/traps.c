@@ -129,7 +129,7 @@ void fl_traps_collect(struct fl_op *op)
         if (fl_order_may_be_before(trap->copy.point, 0, 0))
             lift(trap);
     if (op->waited && traps.unannounced) {
-        op->findings[0] = traps.unannounced;
+        op->has_findings = true;
         traps.unannounced = 0;
     }
     fl_track_unlock();
