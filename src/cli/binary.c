@@ -182,7 +182,7 @@ static const char *symbol_at(struct fl_binary *binary, uint64_t address)
 }
 
 /* A build outside its source tree gives paths like build/../src/a.c. */
-static char *without_detour(char *path)
+static char *without_dot_dot(char *path)
 {
     char *direct = path && *path == '/' && strstr(path, "/../") ? realpath(path, NULL) : NULL;
 
@@ -191,7 +191,7 @@ static char *without_detour(char *path)
     return direct ? direct : path;
 }
 
-/* `where` lends its strings, and its file may be relative to the compiler's folder. */
+/* Copies the strings of `where`, whose file may be relative to the compiler's folder. */
 static struct fl_location copy_location(struct fl_location where, const char *folder)
 {
     struct fl_location copy = {.line = where.file ? where.line : 0};
@@ -204,7 +204,7 @@ static struct fl_location copy_location(struct fl_location where, const char *fo
         copy.file = fl_format("%s/%s", folder, where.file);
     else if (where.file)
         copy.file = fl_format("%s", where.file);
-    copy.file = without_detour((char *)copy.file);
+    copy.file = without_dot_dot((char *)copy.file);
     return copy;
 }
 

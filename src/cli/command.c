@@ -118,10 +118,11 @@ void fl_flush(void)
 
 void fl_style(struct fl_text *text, enum fl_style style)
 {
-    static const char *const codes[] = {
-        [FL_STYLE_PLAIN] = "\033[0m",     [FL_STYLE_BOLD] = "\033[1m",
-        [FL_STYLE_DIM] = "\033[2m",       [FL_STYLE_RED] = "\033[1;31m",
-        [FL_STYLE_YELLOW] = "\033[1;33m", [FL_STYLE_GREEN] = "\033[32m"};
+    static const char *const codes[] = {[FL_STYLE_PLAIN] = "\033[0m",
+                                        [FL_STYLE_BOLD] = "\033[1m",
+                                        [FL_STYLE_DIM] = "\033[2m",
+                                        [FL_STYLE_RED] = "\033[1;31m",
+                                        [FL_STYLE_YELLOW] = "\033[1;33m"};
     const char *no_color = getenv("NO_COLOR");
 
     if (!(no_color && *no_color) && is_terminal(STDOUT_FILENO))
@@ -155,6 +156,12 @@ char *fl_format(const char *format, ...)
     length = vasprintf(&string, format, args);
     va_end(args);
     return fl_need(length < 0 ? NULL : string);
+}
+
+void fl_setenv(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        fl_die("out of memory");
 }
 
 char *fl_temporary(const char *name, bool is_folder)

@@ -41,7 +41,6 @@ enum fl_style {
     FL_STYLE_DIM,
     FL_STYLE_RED,
     FL_STYLE_YELLOW,
-    FL_STYLE_GREEN,
 };
 
 /* Styles what follows, if stdout is a terminal and NO_COLOR is unset. End with FL_STYLE_PLAIN. */
@@ -58,6 +57,9 @@ void *fl_grow(void *items, size_t count, size_t item_size) __attribute__((return
 
 /* A new string, with its bytes unescaped: for paths and variables. */
 char *fl_format(const char *format, ...) FL_PRINTF(1, 2) __attribute__((returns_nonnull));
+
+/* setenv(), with overwriting. */
+void fl_setenv(const char *name, const char *value);
 
 /* Makes a private file or folder, whose name starts so, in $TMPDIR or the like. Returns its path.
  */

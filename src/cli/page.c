@@ -85,7 +85,7 @@ void fl_page_line(int indent, enum fl_style style, const char *format, ...)
     va_start(args, format);
     fl_text_vadd(&line, format, args);
     va_end(args);
-    fl_page_text(fl_need(line.data), indent, USUAL_HANG, style);
+    fl_page_text(fl_need_text(&line), indent, USUAL_HANG, style);
     fl_text_free(&line);
 }
 

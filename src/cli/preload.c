@@ -65,8 +65,7 @@ static void append(struct fl_text *list, const char *entry)
 
 static void set_list(const char *name, struct fl_text *list)
 {
-    if (list->failed || setenv(name, fl_need(list->data), 1) != 0)
-        fl_die("out of memory");
+    fl_setenv(name, fl_need_text(list));
     fl_text_free(list);
 }
 

@@ -120,7 +120,7 @@ static void read_record(struct walk *walk, const char *path)
         }
         fl_record_close(&record);
     } else {
-        skip(walk, path, fl_need(why.data));
+        skip(walk, path, fl_need_text(&why));
     }
     fl_text_free(&why);
 }

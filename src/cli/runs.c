@@ -35,24 +35,19 @@ void fl_run_list_add(struct fl_run_list *runs, const struct fl_record *record)
         .job = header->rank >= 0 || !provenance.run_given ? job | 1 : 0};
 }
 
-static int ascending(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_beginning(const void *left, const void *right, void *members)
 {
     const struct fl_run_member *a = (struct fl_run_member *)members + *(const size_t *)left;
     const struct fl_run_member *b = (struct fl_run_member *)members + *(const size_t *)right;
 
-    return ascending(a->alone.began, b->alone.began) ?: ascending(a->alone.ended, b->alone.ended);
+    return fl_compare(a->alone.began, b->alone.began) ?: fl_compare(a->alone.ended, b->alone.ended);
 }
 
 static int by_end(const void *left, const void *right, void *runs)
 {
     const struct fl_run_info *all = runs;
 
-    return ascending(all[*(const size_t *)left].ended, all[*(const size_t *)right].ended);
+    return fl_compare(all[*(const size_t *)left].ended, all[*(const size_t *)right].ended);
 }
 
 /* The indexes of an array, in the order of its items. The caller frees them. */

@@ -67,15 +67,14 @@ static int check(const void *caller, struct faultline_problems *problems, struct
 {
     struct fl_record record = fl_writer_view();
     struct fl_source source = {.record = &record, .resolver = &fl_announce_resolver};
-    bool was_inside = fl_thread_enter();
+    bool was_inside;
 
-    if (was_inside)
+    if (fl_thread_is_inside || fl_lock_depth)
         return -EDEADLK;
-    fl_thread_leave(was_inside);
     FL_EACH_VENDOR (vendor)
         if ((*vendor)->wait_for_all)
             (*vendor)->wait_for_all(caller);
-    fl_thread_enter();
+    was_inside = fl_thread_enter();
     if (fl_guard_is_on())
         fl_check_guards("faultline_check");
     fl_lock(FL_LOCK_REPORT);

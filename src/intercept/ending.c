@@ -95,7 +95,7 @@ static void log_exit(void)
     fl_log_end(&entry);
 }
 
-static void say_last_words(void)
+static void log_summaries(void)
 {
     struct summary sum;
 
@@ -130,29 +130,25 @@ static void announce_races(void)
         fl_announce_findings(&op);
 }
 
-static void tell_vendors(void)
+static void run_last_checks(void)
 {
     /* A signal's handler may exit from inside a hook, even from a report, with our locks held. */
-    bool was_inside;
-
-    if (!fl_process_is_owner())
+    if (!fl_process_is_owner() || fl_thread_enter())
         return;
-    was_inside = fl_thread_enter();
-    if (!was_inside)
-        announce_races();
+    announce_races();
     FL_EACH_VENDOR (vendor)
-        if (!was_inside && (*vendor)->ending)
+        if ((*vendor)->ending)
             (*vendor)->ending();
-    if (!was_inside && fl_guard_is_on())
+    if (fl_guard_is_on())
         fl_check_guards("exit");
-    fl_thread_leave(was_inside);
+    fl_thread_leave(false);
 }
 
 static void at_exit(int status, void *data FL_UNUSED)
 {
     if (fl_process_is_owner())
         fl_writer_note_exit(status);
-    tell_vendors();
+    run_last_checks();
 }
 
 void fl_ending_watch(void)
@@ -163,7 +159,7 @@ void fl_ending_watch(void)
         on_exit(at_exit, NULL);
 }
 
-static void close_accounts(void)
+static void announce_out_of_memory(void)
 {
     struct fl_record record = fl_writer_view();
     bool was_inside = fl_thread_enter();
@@ -202,7 +198,7 @@ static bool may_be_in_handler(void)
 }
 
 /* No mode may turn a failure into a success. */
-static int true_status(int status)
+static int final_status(int status)
 {
     FL_EACH_VENDOR (vendor) {
         if ((status & 0xff) || !(*vendor)->hid_fault || !(*vendor)->hid_fault())
@@ -216,7 +212,7 @@ static int true_status(int status)
 }
 
 /* A program that fails, or whose GPU has, is not expected to clean up. */
-static void say_leaks(int status)
+static void announce_leaks(int status)
 {
     struct fl_record record = fl_writer_view();
     bool was_inside = fl_thread_enter();
@@ -236,13 +232,13 @@ static void finish(int given, void *data FL_UNUSED)
     if (!fl_process_is_owner())
         return;
     if (fl_options()->leaks)
-        say_leaks(given);
-    status = true_status(given);
+        announce_leaks(given);
+    status = final_status(given);
     fl_writer_note_exit(status);
     if (!fl_options()->deep)
         fl_guard_finish();
-    close_accounts();
-    say_last_words();
+    announce_out_of_memory();
+    log_summaries();
     fl_writer_finish();
     /* glibc lets a handler call exit, and then runs the remaining ones and flushes as usual. */
     if (status != given)
@@ -262,8 +258,8 @@ void fl_ending_now(void)
 {
     if (!fl_process_is_owner() || may_be_in_handler())
         return;
-    tell_vendors();
-    close_accounts();
+    run_last_checks();
+    announce_out_of_memory();
 }
 
 /* Returns the status to end with. */
@@ -273,14 +269,14 @@ static int end_now(int status, bool orderly)
         return status;
     fl_writer_note_exit(status);
     fl_ending_now();
-    status = true_status(status);
+    status = final_status(status);
     fl_writer_note_exit(status);
     if (status && !orderly) {
         fl_writer_abort();
         return status;
     }
     if ((fl_log_wants(FL_LOG_INFO) || fl_options()->deep) && !may_be_in_handler())
-        say_last_words();
+        log_summaries();
     fl_writer_finish();
     return status;
 }

@@ -6,12 +6,12 @@
 
 #include "base/util.h"
 
-/* Has the vendors told of an exit. Call it once a driver has set itself up: exit handlers run
+/* Has the last checks run at an exit. Call it once a driver has set itself up: exit handlers run
  * in reverse order, so ours then runs before the driver's own teardown.
  */
 void fl_ending_watch(void);
 
-/* Tells the vendors, and says whether memory ran out, for an end that runs no exit handlers. Safe
+/* Runs the last checks, and reports a lack of memory, for an end that runs no exit handlers. Safe
  * in a signal handler, where it does nothing.
  */
 void fl_ending_now(void);

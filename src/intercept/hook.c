@@ -33,24 +33,6 @@ const struct fl_vendor *fl_vendor_of(unsigned platform)
     return NULL;
 }
 
-struct library_search {
-    const char *name;
-    struct fl_image *found;
-};
-
-static bool copy_if_named(const struct fl_image *image, void *data)
-{
-    struct library_search *search = data;
-
-    *search->found = *image;
-    return fl_image_is(image, search->name);
-}
-
-bool fl_vendor_library(const struct fl_vendor *vendor, struct fl_image *library)
-{
-    return fl_images_find(copy_if_named, &(struct library_search){vendor->library, library});
-}
-
 struct fl_driver *fl_vendor_driver(unsigned platform)
 {
     return attached.of[platform].driver;
@@ -124,7 +106,7 @@ FL_COLD static void attach(const struct fl_vendor *vendor)
     struct fl_image library;
 
     fl_lock(FL_LOCK_ATTACH);
-    if (!attachment->done && fl_vendor_library(vendor, &library)) {
+    if (!attachment->done && fl_image_named(vendor->library, &library)) {
         import(vendor, &library);
         driver.path = fl_writer_string(library.path);
         attachment->driver = fl_writer_add(FL_LIST_DRIVERS, &driver, sizeof driver);

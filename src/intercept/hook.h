@@ -89,10 +89,9 @@ extern const struct fl_vendor *const __stop_fl_vendors[] __attribute__((visibili
 /* Any address inside the layer, for lookups that start after it. */
 #define FL_IN_LAYER ((const void *)__start_fl_vendors)
 
-extern unsigned fl_vendors_attached; /* how many are */
+extern unsigned fl_vendors_attached; /* how many have their library loaded and in use */
 
 const struct fl_vendor *fl_vendor_of(unsigned platform);
-bool fl_vendor_library(const struct fl_vendor *vendor, struct fl_image *library);
 
 /* The symbol of the first of some imports that its library lacks, or NULL. Each is the address of a
  * field of the vendor's imports, and the list ends with NULL.

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define STACK_SIZE (512 * FL_KIB)
-#define PATIENCE UINT64_C(100000000)
+#define MAX_WAIT UINT64_C(100000000) /* nanoseconds, for another thread to meet the trap */
 
 void fl_call_on_stack(const void *argument, void (*function)(const void *), void *top);
 
@@ -49,7 +49,7 @@ static void meet_trap(const void *data)
 
     if (!fl_lock_depth && fl_python_interpreter() && !fl_python_hash())
         for (uint64_t began = fl_now();
-             fl_traps_cover(access->address, 1) && fl_now() - began < PATIENCE;)
+             fl_traps_cover(access->address, 1) && fl_now() - began < MAX_WAIT;)
             usleep(100);
     fl_host_touches(access);
 }

@@ -64,11 +64,9 @@ bool fl_layer_start(void)
     if (started) {
         fl_stacks_forget();
         fl_settings_record();
-        fl_writer_set_mode(FL_MODE_TENSORS, fl_options()->tensors);
         fl_announce_start();
         fl_findings_start();
         fl_gate_start();
-        fl_stacks_note_modules();
         start_mirror();
     }
     if (!started)

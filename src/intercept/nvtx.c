@@ -175,7 +175,7 @@ static int domain_pop(void *domain)
     return FORWARD(domain_pop, NO_TRACKING, domain);
 }
 
-/* NVTX has no call that ends one. */
+/* Without a profiler, the handle is a copy. NVTX has no call that would free it. */
 static const char *register_string(void *domain, const char *string)
 {
     struct fl_text copy = {0};

@@ -119,6 +119,19 @@ bool fl_image_at(const void *address, struct fl_image *image)
     return fl_images_find(copy_holder, &(struct search){.address = address, .found = image});
 }
 
+static bool copy_if_named(const struct fl_image *image, void *data)
+{
+    struct search *search = data;
+
+    *(struct fl_image *)search->found = *image;
+    return fl_image_is(image, search->name);
+}
+
+bool fl_image_named(const char *prefix, struct fl_image *image)
+{
+    return fl_images_find(copy_if_named, &(struct search){.name = prefix, .found = image});
+}
+
 static bool find_definition(const struct fl_image *image, void *data)
 {
     struct search *search = data;

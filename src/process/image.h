@@ -27,6 +27,9 @@ uint64_t fl_images_epoch(void);
 
 bool fl_image_at(const void *address, struct fl_image *image);
 
+/* Finds the first image whose soname, or else file name, starts with `prefix`. */
+bool fl_image_named(const char *prefix, struct fl_image *image);
+
 /* The first definition of a name in an image loaded after the one at `after`, or in any if that
  * is NULL. Unlike RTLD_NEXT, it sees libraries that were opened with RTLD_LOCAL.
  */

@@ -20,7 +20,7 @@ static struct {
     fl_ref recent[4096];                        /* holdings, by their stacks */
     struct fl_memo holdings;
     struct fl_pool room; /* for holdings, so that those of one step lie together */
-} books FL_PER_PROCESS;
+} state FL_PER_PROCESS;
 
 static size_t row_of(bool addresses, int16_t device)
 {
@@ -31,7 +31,7 @@ static size_t row_of(bool addresses, int16_t device)
 static struct fl_account *account_of(uint8_t platform, int16_t device, uint8_t kind)
 {
     bool addresses = kind == FAULTLINE_KIND_RESERVATION;
-    struct fl_account **account = &books.accounts[platform][row_of(addresses, device)];
+    struct fl_account **account = &state.accounts[platform][row_of(addresses, device)];
 
     if (!*account) {
         struct fl_account first = {.platform = platform, .device = device, .addresses = addresses};
@@ -45,16 +45,16 @@ FL_COLD static fl_ref find_holding(const struct fl_holding *origin)
 {
     uint64_t key = fl_mix(fl_mix(origin->kind, (uint64_t)origin->stack << 32 | origin->call),
                           (uint64_t)origin->account << 32 | origin->allocator);
-    fl_ref ref = fl_memo_get(&books.holdings, key);
+    fl_ref ref = fl_memo_get(&state.holdings, key);
     struct fl_holding *holding;
 
     if (ref)
         return ref;
-    holding = fl_pool_take(&books.room, (struct fl_store){FL_LIST_HOLDINGS, sizeof *holding}, 0);
+    holding = fl_pool_take(&state.room, (struct fl_store){FL_LIST_HOLDINGS, sizeof *holding}, 0);
     if (!holding)
         return 0;
     *holding = *origin;
-    if (!fl_memo_set(&books.holdings, key, fl_ref_of(holding)))
+    if (!fl_memo_set(&state.holdings, key, fl_ref_of(holding)))
         fl_writer_gap();
     return fl_ref_of(holding);
 }
@@ -64,7 +64,7 @@ static FL_INLINE struct fl_holding *holding_like(struct fl_account *account, str
                                                  fl_ref allocator, uint8_t kind)
 {
     fl_ref owner = fl_ref_of(account);
-    fl_ref *recent = &books.recent[fl_mix(0, born.stack) % FL_COUNT(books.recent)];
+    fl_ref *recent = &state.recent[fl_mix(0, born.stack) % FL_COUNT(state.recent)];
     const struct fl_holding *last = fl_at(*recent);
 
     if (!*recent || last->stack != born.stack || last->call != born.call ||
@@ -76,10 +76,10 @@ static FL_INLINE struct fl_holding *holding_like(struct fl_account *account, str
 
 static uint64_t *unserved_of(const struct fl_account *account)
 {
-    return &books.unserved[account->platform][row_of(account->addresses, account->device)];
+    return &state.unserved[account->platform][row_of(account->addresses, account->device)];
 }
 
-/* A program is over a refusal for good once it has got as much as it asked for, by a retry or in
+/* A program has recovered from a refusal once it has got as much as it asked for, by a retry or in
  * pieces.
  */
 static void serve(struct fl_account *account, uint64_t size)
@@ -94,15 +94,15 @@ static void serve(struct fl_account *account, uint64_t size)
     if (*unserved)
         return;
     FL_STORE(account->refusals, 0);
-    books.refusing--;
+    state.refusing--;
 }
 
 /* Host memory and addresses are no device's, so any allocation counts against a lack of them. */
-static void get_over(struct fl_account *account, uint64_t size)
+static void recover(struct fl_account *account, uint64_t size)
 {
-    struct fl_account *const *all = books.accounts[account->platform];
+    struct fl_account *const *all = state.accounts[account->platform];
 
-    if (!books.refusing)
+    if (!state.refusing)
         return;
     serve(account, size);
     for (size_t row = ADDRESSES; row <= HOST; row++)
@@ -133,7 +133,7 @@ void fl_account_add_range(const struct fl_slot *range)
     if (!account)
         return;
     change_by_range(account, range, true);
-    get_over(account, range->size);
+    recover(account, range->size);
 }
 
 void fl_account_remove_range(const struct fl_slot *range)
@@ -174,7 +174,7 @@ void fl_account_add_block(const struct fl_block *block)
         return;
     account->block_count++;
     change_by_block(account, block, true);
-    get_over(account, block->size);
+    recover(account, block->size);
 }
 
 void fl_account_remove_block(const struct fl_block *block)
@@ -207,7 +207,7 @@ void fl_account_refused(const struct fl_slot *wanted, int result)
     account->refused_kind = wanted->kind;
     account->result = result;
     fl_account_mark(account, FL_MOMENT_REFUSAL);
-    books.refusing += !account->refusals;
+    state.refusing += !account->refusals;
     *unserved_of(account) = wanted->size;
     FL_PUBLISH(account->refusals, account->served ? 1 : account->refusals + 1);
     FL_STORE(account->served, 0);
@@ -215,5 +215,5 @@ void fl_account_refused(const struct fl_slot *wanted, int result)
 
 bool fl_accounts_have_refusals(void)
 {
-    return books.refusing;
+    return state.refusing;
 }

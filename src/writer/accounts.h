@@ -7,7 +7,7 @@
 
 #include "record/format.h"
 
-/* Memory begins or ends. A beginning counts towards getting over a failed allocation. */
+/* Memory begins or ends. New memory counts towards recovery from a failed allocation. */
 void fl_account_add_range(const struct fl_slot *range);
 void fl_account_remove_range(const struct fl_slot *range);
 void fl_account_add_block(const struct fl_block *block);
@@ -19,6 +19,6 @@ void fl_account_block_is_pooled(struct fl_block *block);
 
 /* `wanted` has the platform, device, kind and size, and the call as `born`. */
 void fl_account_refused(const struct fl_slot *wanted, int result);
-bool fl_accounts_have_refusals(void); /* that the program has yet to get over */
+bool fl_accounts_have_refusals(void); /* that the program has not recovered from */
 
 #endif

@@ -9,4 +9,9 @@ static inline struct fl_header *fl_header(void)
     return (struct fl_header *)fl_writer_bytes;
 }
 
+static inline struct fl_header_tail *fl_header_tail(void)
+{
+    return fl_at(sizeof(struct fl_header));
+}
+
 #endif

@@ -33,7 +33,7 @@ static fl_ref add_module(const struct fl_image *image, const char *build_id)
 
 static bool note_module(const struct fl_image *image, void *data FL_UNUSED)
 {
-    struct fl_loaded *loaded = realloc(modules.loaded, (modules.count + 1) * sizeof *loaded);
+    struct fl_loaded *loaded = fl_try_grow(modules.loaded, modules.count, sizeof *loaded);
     char build_id[129];
     uint64_t key;
     fl_ref ref;

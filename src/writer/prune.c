@@ -48,7 +48,7 @@ static bool count_in(struct total *total, const struct entry *entry, struct tota
 
 static void add_entry(struct listing *listing, const char *folder, const char *name)
 {
-    struct entry *items = realloc(listing->items, (listing->total.count + 1) * sizeof *items);
+    struct entry *items = fl_try_grow(listing->items, listing->total.count, sizeof *items);
     struct stat status;
     char *path;
 

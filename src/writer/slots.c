@@ -40,36 +40,36 @@ void fl_slot_give_back(struct fl_slot *slot)
     fl_pool_give_back(&pool, slot, offsetof(struct fl_slot, next_free));
 }
 
-static void count(const struct fl_slot *range, uint8_t kind, int change)
+static void count(const struct fl_slot *range, uint8_t kind, bool gained)
 {
     fl_ref *ref =
         &usages[range->platform][kind][fl_min((uint64_t)(range->device + 1), DEVICES - 1)];
 
-    if (!*ref && change > 0) {
+    if (!*ref && gained) {
         struct fl_usage first = {
             .platform = range->platform, .kind = kind, .device = range->device};
 
         *ref = fl_ref_of(fl_writer_add(FL_LIST_USAGE, &first, sizeof first));
     }
     if (*ref)
-        fl_usage_change(fl_at(*ref), range->size, change > 0);
+        fl_usage_change(fl_at(*ref), range->size, gained);
 }
 
-static void count_with_total(const struct fl_slot *range, int change)
+static void count_with_total(const struct fl_slot *range, bool gained)
 {
-    count(range, range->kind, change);
+    count(range, range->kind, gained);
     if (fl_kind_is_own(range->kind) && !(range->flags & FL_RANGE_IMPORTED))
-        count(range, FL_KIND_TOTAL, change);
+        count(range, FL_KIND_TOTAL, gained);
 }
 
 void fl_usage_add(const struct fl_slot *range)
 {
-    count_with_total(range, 1);
+    count_with_total(range, true);
     fl_account_add_range(range);
 }
 
 void fl_usage_remove(const struct fl_slot *range)
 {
-    count_with_total(range, -1);
+    count_with_total(range, false);
     fl_account_remove_range(range);
 }

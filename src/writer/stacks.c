@@ -42,7 +42,7 @@ static fl_ref stack_in(const struct entry *entry, uint64_t key)
 
 static FL_PER_THREAD uint16_t latest; /* the entry that the thread needed last */
 
-/* Gives the entry's number in place of a guess that was wrong. */
+/* For a key that is in neither follower. Its entry becomes the first of them. */
 __attribute__((noinline)) static fl_ref search(uint64_t key, uint16_t *number)
 {
     uint16_t *followers = entries[latest].followers;
@@ -92,14 +92,14 @@ static void remember(uint64_t key, fl_ref stack)
 }
 
 /* What a stack holds besides native frames. */
-struct script {
+struct python_part {
     uint64_t frames; /* a hash of the thread's own Python frames; 0 if it has none */
     fl_ref outer;    /* the stack of the thread that it works for; or 0 */
 };
 
-static inline struct script current_script(void)
+static inline struct python_part current_python(void)
 {
-    return (struct script){fl_python_hash(), fl_autograd_caller()};
+    return (struct python_part){fl_python_hash(), fl_autograd_caller()};
 }
 
 /* What to do about a key that the cache lacks. Each gives a stack, or LOOK_FURTHER. */
@@ -164,50 +164,52 @@ FL_COLD static fl_ref learn(uint64_t key, learner *how, const uintptr_t *address
 
 /* `extra` is whatever else the answer depends on. */
 static FL_INLINE fl_ref find(learner *how, const uintptr_t *addresses, size_t count,
-                             struct script script, uint64_t extra)
+                             struct python_part python, uint64_t extra)
 {
-    uint64_t key = fl_mix(fl_mix(FL_LOAD(generation) << 32 | script.outer, (uintptr_t)how), extra);
+    uint64_t key = fl_mix(fl_mix(FL_LOAD(generation) << 32 | python.outer, (uintptr_t)how), extra);
 
     /* Each address is mixed apart from the others, so that the multiplications overlap. */
     for (size_t i = 0; i < count; i++)
         key = 5 * key + fl_mix(0, addresses[i]);
-    key = fl_mix(key, script.frames);
-    return recall(key) ?: learn(key, how, addresses, count, script.outer);
+    key = fl_mix(key, python.frames);
+    return recall(key) ?: learn(key, how, addresses, count, python.outer);
 }
 
 static fl_ref capture_python_alone(void)
 {
-    struct script script = {.frames = fl_python_hash()};
+    struct python_part python = {.frames = fl_python_hash()};
 
-    return script.frames ? find(fl_frames_store, NULL, 0, script, 0) : 0;
+    return python.frames ? find(fl_frames_store, NULL, 0, python, 0) : 0;
 }
 
-static FL_INLINE fl_ref walk(learner *how, const void *caller, size_t depth, struct script script)
+static FL_INLINE fl_ref walk(learner *how, const void *caller, size_t depth,
+                             struct python_part python)
 {
     uintptr_t addresses[FL_MAX_STACK_DEPTH];
 
-    return find(how, addresses, fl_unwind(caller, addresses, depth), script, 0);
+    return find(how, addresses, fl_unwind(caller, addresses, depth), python, 0);
 }
 
-__attribute__((noinline)) static fl_ref walk_to_own_code(const void *caller, struct script script)
+__attribute__((noinline)) static fl_ref walk_to_own_code(const void *caller,
+                                                         struct python_part python)
 {
-    fl_ref stack = walk(unless_all_runtime, caller, fl_options()->stack_depth, script);
+    fl_ref stack = walk(unless_all_runtime, caller, fl_options()->stack_depth, python);
 
     return stack != LOOK_FURTHER ? stack
-                                 : walk(fl_frames_store, caller, FL_MAX_STACK_DEPTH, script);
+                                 : walk(fl_frames_store, caller, FL_MAX_STACK_DEPTH, python);
 }
 
 fl_ref fl_stack_capture(const void *caller)
 {
     size_t depth = fl_options()->stack_depth;
-    struct script script;
+    struct python_part python;
 
     if (!depth)
         return 0;
-    script = current_script();
+    python = current_python();
     /* Python frames reach the user's line, however many native ones lie before them. */
-    return script.frames || script.outer ? walk(fl_frames_store, caller, depth, script)
-                                         : walk_to_own_code(caller, script);
+    return python.frames || python.outer ? walk(fl_frames_store, caller, depth, python)
+                                         : walk_to_own_code(caller, python);
 }
 
 /* The first call from each Python stack looks at all native frames, and later ones go by what it
@@ -218,16 +220,16 @@ fl_ref fl_stack_capture(const void *caller)
 static FL_INLINE fl_ref capture_hot(learner *how, const void *caller, fl_ref subject)
 {
     uintptr_t address = (uintptr_t)caller;
-    struct script script;
+    struct python_part python;
     fl_ref stack;
 
     if (!fl_options()->stack_depth)
         return 0;
-    script = current_script();
-    if (!script.frames && !script.outer)
-        return walk_to_own_code(caller, script);
-    stack = find(how, &address, 1, script, (uint32_t)(uintptr_t)&address | (uint64_t)subject << 32);
-    return stack != LOOK_FURTHER ? stack : walk_to_own_code(caller, script);
+    python = current_python();
+    if (!python.frames && !python.outer)
+        return walk_to_own_code(caller, python);
+    stack = find(how, &address, 1, python, (uint32_t)(uintptr_t)&address | (uint64_t)subject << 32);
+    return stack != LOOK_FURTHER ? stack : walk_to_own_code(caller, python);
 }
 
 FL_HOT fl_ref fl_stack_capture_hot(const void *caller, fl_ref subject)

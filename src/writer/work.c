@@ -94,7 +94,7 @@ apply_oldest(struct fl_clocks *clocks, const struct fl_record *record, uint64_t 
 
 static void write_checkpoint(const struct fl_checkpoint *draft)
 {
-    struct fl_header_tail *tail = fl_at(sizeof *fl_header());
+    struct fl_header_tail *tail = fl_header_tail();
     fl_ref *place = &ring.checkpoints[draft->end / FOLD_AT_ONCE % 2];
 
     *place = *place ?: fl_writer_chunk(NULL, sizeof *draft);
@@ -184,7 +184,7 @@ void fl_work_met_fault(uint64_t entry)
 /* The earlier wait does not stand for this one if the last launch returned only after it. */
 bool fl_work_repeats(const struct fl_stored_work *wait)
 {
-    uint64_t count = fl_work_count(), twin = 0;
+    uint64_t count = fl_work_count(), same_wait = 0;
 
     for (uint64_t entry = count; entry && count - entry < 32; entry--) {
         const struct fl_stored_work *slot = slot_of(entry, false);
@@ -193,12 +193,12 @@ bool fl_work_repeats(const struct fl_stored_work *wait)
         if (!slot || !fl_copy_if_whole(&earlier, slot, sizeof earlier))
             return false;
         if (!fl_work_is_wait(earlier.type))
-            return twin > entry + (fl_work_is_launch(earlier.type) ? earlier.overlap : 0);
-        if (!twin && earlier.type == wait->type && earlier.queue == wait->queue &&
+            return same_wait > entry + (fl_work_is_launch(earlier.type) ? earlier.overlap : 0);
+        if (!same_wait && earlier.type == wait->type && earlier.queue == wait->queue &&
             earlier.event == wait->event && !earlier.overlap)
-            twin = entry;
+            same_wait = entry;
     }
-    return twin;
+    return same_wait;
 }
 
 uint64_t fl_work_submissions(void)

@@ -53,7 +53,7 @@ void fl_writer_set_mode(enum fl_mode mode, bool on)
 
 void fl_writer_count_guard(enum fl_guard_outcome outcome)
 {
-    struct fl_header_tail *tail = fl_at(sizeof *fl_header());
+    struct fl_header_tail *tail = fl_header_tail();
     uint64_t *const counters[] = {&fl_header()->guarded,         &fl_header()->guard_skipped,
                                   &fl_header()->guard_fallbacks, &tail->red_zones,
                                   &tail->guarded_segments,       &tail->whole_blocks};
@@ -97,43 +97,43 @@ static void populate(char *start, size_t size)
         madvise((void *)page, (uintptr_t)start + size - page, POPULATE_WRITE);
 }
 
-static void *add_block(fl_ref *list, fl_ref *in_header, const void *items, size_t size)
+static void *add_chunk(fl_ref *list, fl_ref *in_header, const void *items, size_t size)
 {
-    struct fl_chunk *block;
+    struct fl_chunk *chunk;
 
     fl_lock(FL_LOCK_WRITER);
-    /* Empty blocks are arrays of slots, which should not straddle cache lines. */
-    block = take(sizeof *block, size, items ? 8 : CACHE_LINE);
-    if (block) {
-        block[-1] = (struct fl_chunk){.previous = *list, .size = (uint32_t)size};
+    /* Empty chunks are arrays of slots, which should not straddle cache lines. */
+    chunk = take(sizeof *chunk, size, items ? 8 : CACHE_LINE);
+    if (chunk) {
+        chunk[-1] = (struct fl_chunk){.previous = *list, .size = (uint32_t)size};
         if (items)
-            memcpy(block, items, size);
-        FL_PUBLISH(*list, fl_ref_of(block));
+            memcpy(chunk, items, size);
+        FL_PUBLISH(*list, fl_ref_of(chunk));
         if (in_header && !is_abandoned())
             FL_PUBLISH(*in_header, *list);
     }
     fl_unlock(FL_LOCK_WRITER);
-    if (block && !items)
-        populate((char *)block, size);
-    return block;
+    if (chunk && !items)
+        populate((char *)chunk, size);
+    return chunk;
 }
 
 void *fl_writer_add(enum fl_list list, const void *items, size_t size)
 {
-    return add_block(&writer.lists[list], &fl_header()->lists[list], items, size);
+    return add_chunk(&writer.lists[list], &fl_header()->lists[list], items, size);
 }
 
 fl_ref fl_writer_chunk(const void *items, size_t size)
 {
     fl_ref alone = 0;
 
-    add_block(&alone, NULL, items, size);
+    add_chunk(&alone, NULL, items, size);
     return alone;
 }
 
 struct fl_journal *fl_writer_journal(void)
 {
-    struct fl_header_tail *tail = fl_at(sizeof *fl_header());
+    struct fl_header_tail *tail = fl_header_tail();
     fl_ref journal = fl_writer_chunk(NULL, sizeof(struct fl_journal));
 
     FL_PUBLISH(tail->journal, journal);
@@ -217,6 +217,7 @@ bool fl_writer_start(void)
                                       .residency_mode = (uint32_t)options->residency,
                                       .guard_on = (uint32_t)options->guard};
     fl_writer_set_mode(FL_MODE_DEEP, options->guard && options->guard_pools && options->races);
+    fl_writer_set_mode(FL_MODE_TENSORS, options->tensors);
     fl_header()->host = fl_writer_string(fl_self.host);
     fl_header()->provenance = add_provenance();
     __atomic_thread_fence(__ATOMIC_RELEASE);
@@ -244,7 +245,7 @@ void fl_writer_note_export(void)
 
 void fl_writer_note_exit(int status)
 {
-    struct fl_header_tail *tail = fl_at(sizeof *fl_header());
+    struct fl_header_tail *tail = fl_header_tail();
 
     if (!FL_LOAD(tail->end.time))
         FL_STORE(tail->end.time, fl_now());

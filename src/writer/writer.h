@@ -16,13 +16,10 @@ bool fl_writer_start(void);
 void fl_writer_note_export(void);
 void fl_writer_note_exit(int status);
 
-/* For the end of the program. The first removes the file unless it is worth keeping, and the second
- * is for an end that counts as an abort. If the program goes on after all, the third marks it as
- * running again. All are safe in a signal handler.
- */
-void fl_writer_finish(void);
-void fl_writer_abort(void);
-void fl_writer_resume(void);
+/* These three are for the end of the program, and are safe in a signal handler. */
+void fl_writer_finish(void); /* removes the file unless it is worth keeping */
+void fl_writer_abort(void);  /* keeps it, as that of a process that was killed */
+void fl_writer_resume(void); /* the program goes on after all, as when an exec fails */
 
 /* If the file in the record's folder is only a copy, was deleted or could not grow, tries to bring
  * it up to date. Hold the tracker's lock, so that ranges stand still.

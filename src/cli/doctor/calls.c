@@ -25,7 +25,7 @@ void fl_probe_give_up(enum fl_outcome outcome, const char *format, ...)
     _exit((int)outcome);
 }
 
-void fl_probe_tell(const struct fl_probe_facts *facts)
+void fl_probe_send(const struct fl_probe_facts *facts)
 {
     if (pwrite(FL_PROBE_FACTS, facts, sizeof *facts, 0) != sizeof *facts)
         fl_probe_give_up(FL_PROBE_FAILED, "the probe cannot write to its folder: %m");

@@ -17,7 +17,7 @@ void *fl_probe_find(const char *name);
 void fl_probe_check(const char *name, int result);
 
 /* Tells the parent, at once, since the driver may end the process at any later call. */
-void fl_probe_tell(const struct fl_probe_facts *facts);
+void fl_probe_send(const struct fl_probe_facts *facts);
 
 _Noreturn void fl_probe_no_gpu(void);
 _Noreturn void fl_probe_give_up(enum fl_outcome outcome, const char *format, ...) FL_PRINTF(2, 3);

@@ -46,7 +46,7 @@ static void allocate(void)
 
     use_gpu(0);
     FL_PROBE_CALL(cuDeviceGetCount, &count);
-    fl_probe_tell(&(struct fl_probe_facts){.gpus = (uint32_t)count});
+    fl_probe_send(&(struct fl_probe_facts){.gpus = (uint32_t)count});
     FL_PROBE_CALL(cuMemAlloc, &pointer, FL_PROBE_SIZE);
 }
 
@@ -72,7 +72,7 @@ static void make_fault(unsigned gpu)
     FL_PROBE_CALL(cuMemAlloc, &block, FAULT_SIZE);
     fl_probe_check("a correct kernel", write_to(kernel, block));
     FL_PROBE_CALL(cuMemFree, block);
-    fl_probe_tell(&(struct fl_probe_facts){.target = block + FAULT_SIZE / 2});
+    fl_probe_send(&(struct fl_probe_facts){.target = block + FAULT_SIZE / 2});
     write_to(kernel, block + FAULT_SIZE / 2);
 }
 #endif

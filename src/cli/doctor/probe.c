@@ -17,24 +17,6 @@
 
 #define POLL_MICROSECONDS 2000
 
-/* An unusable TMPDIR is for the doctor to report, and must not stop it. */
-static char *make_folder(void)
-{
-    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
-
-    for (size_t i = 0; i < FL_COUNT(places); i++) {
-        char *folder;
-
-        if (!places[i] || !*places[i])
-            continue;
-        folder = fl_format("%s/faultline-doctor-XXXXXX", places[i]);
-        if (mkdtemp(folder))
-            return folder;
-        free(folder);
-    }
-    fl_die("cannot make a temporary folder: %s; set TMPDIR to a writable one", strerror(errno));
-}
-
 static int open_in(const char *folder, const char *name, int flags)
 {
     char *path = fl_format("%s/%s", folder, name);
@@ -55,12 +37,12 @@ static _Noreturn void become_child(enum faultline_platform platform, int gpu, co
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     dup2(open_in(folder, "facts", 0), FL_PROBE_FACTS);
-    setenv("FAULTLINE_DIR", folder, 1);
-    setenv("FAULTLINE_ENABLE", "on", 1);
+    fl_setenv("FAULTLINE_DIR", folder);
+    fl_setenv("FAULTLINE_ENABLE", "on");
     if (gpu < 0)
-        setenv("FAULTLINE_EXACT", "on", 1);
-    setenv("FAULTLINE_RANKS", "all", 1);
-    setenv("FAULTLINE_LOG", "off", 1);
+        fl_setenv("FAULTLINE_EXACT", "on");
+    fl_setenv("FAULTLINE_RANKS", "all");
+    fl_setenv("FAULTLINE_LOG", "off");
     unsetenv("FAULTLINE_LOG_FILE");
     if (self)
         execl(self, "faultline", "probe", fl_platform_name(platform),
@@ -104,7 +86,7 @@ static void read_facts(struct fl_probe_facts *facts, const char *folder)
 
     if (fd < 0 || read(fd, facts, sizeof *facts) != sizeof *facts)
         *facts = (struct fl_probe_facts){0};
-    facts->mute_name[sizeof facts->mute_name - 1] = '\0';
+    facts->faultless_name[sizeof facts->faultless_name - 1] = '\0';
     if (fd >= 0)
         close(fd);
 }
@@ -171,7 +153,7 @@ static void empty_folder(struct fl_probe *probe, const char *folder)
 void fl_probe_run(struct fl_probe *probe, enum faultline_platform platform, int gpu,
                   unsigned seconds)
 {
-    char *folder = make_folder();
+    char *folder = fl_temporary("faultline-doctor", true);
 
     *probe = (struct fl_probe){0};
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no status to wait for */

@@ -22,9 +22,9 @@ enum fl_outcome {
 
 struct fl_probe_facts {
     uint32_t gpus;
-    uint32_t mute;      /* how many of them let a bad access pass without a fault */
-    char mute_name[64]; /* of the first of those */
-    uint64_t target;    /* of a self-test's bad access */
+    uint32_t faultless;      /* how many of them let a bad access pass without a fault */
+    char faultless_name[64]; /* of the first of those */
+    uint64_t target;         /* of a self-test's bad access */
 };
 
 struct fl_probe {

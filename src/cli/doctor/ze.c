@@ -86,15 +86,15 @@ static bool is_one(const char *variable)
 
 static void check_faults(struct fl_doctor *doctor, const struct fl_probe_facts *facts)
 {
-    if (!facts->mute ||
+    if (!facts->faultless ||
         (is_one(FL_DRIVER_KEYS) && is_one(NO_SCRATCH) && !(kernel_drivers() & UPSTREAM_I915)))
         return;
     fl_text_add(&doctor->fact,
                 "%s cannot fault, even in guard mode: its driver puts a scratch page behind every "
                 "unmapped address",
-                facts->mute_name);
+                facts->faultless_name);
     if (facts->gpus > 1)
-        fl_text_add(&doctor->fact, " (%u of %u GPUs)", facts->mute, facts->gpus);
+        fl_text_add(&doctor->fact, " (%u of %u GPUs)", facts->faultless, facts->gpus);
     fl_doctor_say(doctor, "  faults", FL_MARK_WARN, TURN_SCRATCH_OFF);
 }
 

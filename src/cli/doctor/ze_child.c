@@ -78,8 +78,8 @@ static bool count_if_gpu(ze_device_handle_t device, struct fl_probe_facts *facts
     if (properties.type != ZE_DEVICE_TYPE_GPU)
         return false;
     facts->gpus++;
-    if (has_scratch_page(&properties, ip.version >> 22) && !facts->mute++)
-        snprintf(facts->mute_name, sizeof facts->mute_name, "%.63s", properties.name);
+    if (has_scratch_page(&properties, ip.version >> 22) && !facts->faultless++)
+        snprintf(facts->faultless_name, sizeof facts->faultless_name, "%.63s", properties.name);
     return true;
 }
 
@@ -128,7 +128,7 @@ void fl_probe_ze_allocate(void)
     struct fl_probe_facts facts = {0};
     struct gpu gpu = open_gpu(0, &facts);
 
-    fl_probe_tell(&facts);
+    fl_probe_send(&facts);
     allocate(&gpu, FL_PROBE_SIZE);
 }
 
@@ -177,7 +177,7 @@ void fl_probe_ze_make_fault(unsigned number)
     fl_probe_check("a correct kernel", run(queue, list));
     FL_PROBE_CALL(zeMemFree, gpu.context, block);
     facts.target = target;
-    fl_probe_tell(&facts);
+    fl_probe_send(&facts);
     /* With some kernel drivers, only the next submission meets the fault. */
     if (!run(queue, list))
         run(queue, list);

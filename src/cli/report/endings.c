@@ -38,8 +38,7 @@ void fl_ending_text(struct fl_text *text, const struct fl_ending *ending)
             ending->signal || ending->status > 0 ? "; " : "");
 }
 
-/* Then they are one job, although a rank that died before the others began counts as another run.
- */
+/* Distinct ranks are one job, even if one died before the others began and so seems another run. */
 static bool are_distinct_ranks(const struct fl_ending *endings, size_t count)
 {
     struct fl_table seen = {0};

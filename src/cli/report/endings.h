@@ -11,11 +11,10 @@
 struct fl_ending {
     struct fl_member process;
     enum fl_fate fate;
-    int status;   /* that it asked to exit with, or -1 */
-    int signal;   /* that is known to have ended it, or 0 */
-    bool faulted; /* on the GPU */
-    uint64_t
-        failed_at; /* of its first fault, or else of a bad end; 0 if there is none, or unknown */
+    int status;         /* that it asked to exit with, or -1 */
+    int signal;         /* that is known to have ended it, or 0 */
+    bool faulted;       /* on the GPU */
+    uint64_t failed_at; /* of its first fault, or else of a bad end; 0 if none is known */
     uint64_t last_seen;
     struct fl_cause cause; /* of its first fault; the caller fills it in */
 };

@@ -148,7 +148,7 @@ static void add_endings(struct printer *printer)
 
     fl_json_open(&printer->out, "endings", '[');
     for (size_t i = 0; i < groups->count; i++) {
-        const struct fl_ending *ending = &summary->endings[groups->items[i].party.stretches->first];
+        const struct fl_ending *ending = &summary->endings[groups->items[i].party.intervals->first];
 
         open_party(printer, NULL, &groups->items[i].party);
         fl_json_index(&printer->out, "status", ending->status);

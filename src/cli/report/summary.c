@@ -15,8 +15,8 @@
 static void join(const struct fl_summary *summary, struct fl_party *party)
 {
     size_t index = summary->process_count - 1;
-    struct fl_stretch *last =
-        party->stretch_count ? &party->stretches[party->stretch_count - 1] : NULL;
+    struct fl_index_interval *last =
+        party->interval_count ? &party->intervals[party->interval_count - 1] : NULL;
 
     if (last && last->last == index)
         return;
@@ -25,16 +25,16 @@ static void join(const struct fl_summary *summary, struct fl_party *party)
         last->last = index;
         return;
     }
-    party->stretches = fl_grow(party->stretches, party->stretch_count, sizeof *last);
-    party->stretches[party->stretch_count++] = (struct fl_stretch){index, index};
+    party->intervals = fl_grow(party->intervals, party->interval_count, sizeof *last);
+    party->intervals[party->interval_count++] = (struct fl_index_interval){index, index};
 }
 
 struct fl_ranks fl_party_ranks(const struct fl_summary *summary, const struct fl_party *party)
 {
     struct fl_ranks ranks = {0};
 
-    for (size_t n = 0; n < party->stretch_count; n++)
-        for (size_t i = party->stretches[n].first; i <= party->stretches[n].last; i++)
+    for (size_t n = 0; n < party->interval_count; n++)
+        for (size_t i = party->intervals[n].first; i <= party->intervals[n].last; i++)
             fl_ranks_add(&ranks, summary->processes[i].rank, summary->processes[i].pid);
     return ranks;
 }
@@ -44,8 +44,8 @@ const struct fl_run_info *fl_party_run(const struct fl_summary *summary,
 {
     const struct fl_run_info *latest = summary->runs.items;
 
-    for (size_t n = 0; n < party->stretch_count; n++)
-        for (size_t i = party->stretches[n].first; i <= party->stretches[n].last; i++)
+    for (size_t n = 0; n < party->interval_count; n++)
+        for (size_t i = party->intervals[n].first; i <= party->intervals[n].last; i++)
             if (fl_run_of(&summary->runs, i) > latest)
                 latest = fl_run_of(&summary->runs, i);
     return latest;
@@ -397,23 +397,18 @@ void fl_summary_add(struct fl_summary *summary, const struct fl_record *record)
     add_counters(summary, record);
 }
 
-static int ascending(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_order(const void *left, const void *right)
 {
     const struct fl_group *a = left, *b = right;
 
-    return ascending(a->order, b->order);
+    return fl_compare(a->order, b->order);
 }
 
 static int by_spread(const void *left, const void *right)
 {
     const struct fl_group *a = left, *b = right;
 
-    return ascending(b->party.count, a->party.count) ?: ascending(a->order, b->order);
+    return fl_compare(b->party.count, a->party.count) ?: fl_compare(a->order, b->order);
 }
 
 /* The host comes after the devices. A total comes after what it sums, and before the rest. */
@@ -427,7 +422,7 @@ static uint64_t row_of(const struct fl_group *group)
 
 static int by_row(const void *left, const void *right)
 {
-    return ascending(row_of(left), row_of(right));
+    return fl_compare(row_of(left), row_of(right));
 }
 
 /* Memory comes first, since a reservation may be terabytes and cost nothing. */
@@ -437,7 +432,7 @@ static int by_bytes(const void *left, const void *right)
 
     if (fl_kind_is_own(a->kind) != fl_kind_is_own(b->kind))
         return fl_kind_is_own(a->kind) ? -1 : 1;
-    return ascending(b->bytes, a->bytes) ?: ascending(a->order, b->order);
+    return fl_compare(b->bytes, a->bytes) ?: fl_compare(a->order, b->order);
 }
 
 void fl_summary_sort(struct fl_summary *summary)
@@ -462,7 +457,7 @@ void fl_summary_sort(struct fl_summary *summary)
 static void free_groups(struct fl_groups *groups)
 {
     for (size_t i = 0; i < groups->count; i++) {
-        free(groups->items[i].party.stretches);
+        free(groups->items[i].party.intervals);
         free(groups->items[i].example);
     }
     free(groups->items);
@@ -474,13 +469,13 @@ void fl_summary_free(struct fl_summary *summary)
     for (size_t i = 0; i < FL_COUNT(summary->topics); i++)
         free_groups(&summary->topics[i]);
     for (size_t i = 0; i < FL_COUNT(summary->fates); i++)
-        free(summary->fates[i].stretches);
+        free(summary->fates[i].intervals);
     for (size_t i = 0; i < FL_COUNT(summary->residency_modes); i++)
-        free(summary->residency_modes[i].stretches);
-    free(summary->short_of_memory.stretches);
-    free(summary->incomplete.stretches);
-    free(summary->dropping.stretches);
-    free(summary->guarding.stretches);
+        free(summary->residency_modes[i].intervals);
+    free(summary->short_of_memory.intervals);
+    free(summary->incomplete.intervals);
+    free(summary->dropping.intervals);
+    free(summary->guarding.intervals);
     free(summary->processes);
     free(summary->endings);
     fl_suppressions_free(&summary->suppressions);

@@ -13,13 +13,13 @@
 #include "diagnose/suppressions.h"
 #include "record/coverage.h"
 
-/* Some of the processes, as stretches of their indexes: ranks mostly do the same, so there are few.
+/* Some of the processes, as intervals of their indexes: ranks mostly do the same, so there are few.
  */
 struct fl_party {
-    struct fl_stretch {
+    struct fl_index_interval {
         size_t first, last;
-    } * stretches;
-    size_t stretch_count;
+    } * intervals;
+    size_t interval_count;
     size_t count; /* of processes */
 };
 

@@ -23,7 +23,7 @@ static const char *who(struct printer *printer, const struct fl_party *party)
     fl_text_clear(&printer->names);
     fl_ranks_text(&printer->names, &ranks);
     fl_ranks_free(&ranks);
-    return fl_need(printer->names.data);
+    return fl_need_text(&printer->names);
 }
 
 static struct fl_words member_name(struct fl_member member)
@@ -98,7 +98,7 @@ static void print_endings(struct printer *printer)
          group++) {
         struct fl_text how = {0};
 
-        fl_ending_text(&how, &printer->summary->endings[group->party.stretches->first]);
+        fl_ending_text(&how, &printer->summary->endings[group->party.intervals->first]);
         about(printer, &group->party, fl_need_text(&how));
         fl_text_free(&how);
     }
@@ -169,7 +169,7 @@ static void print_problem(struct printer *printer, const struct fl_group *group,
                           enum fl_style style)
 {
     const char *details = strchrnul(group->example, '\n');
-    struct fl_member first = printer->summary->processes[group->party.stretches->first];
+    struct fl_member first = printer->summary->processes[group->party.intervals->first];
 
     fl_page_line(2, style, "%s: %.*s", who(printer, &group->party), (int)(details - group->example),
                  group->example);

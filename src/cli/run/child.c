@@ -89,7 +89,7 @@ pid_t fl_child_fork(void)
     return child;
 }
 
-static void suffer(int number)
+static void raise_with_default_action(int number)
 {
     sigset_t one;
 
@@ -133,7 +133,7 @@ bool fl_child_wait(int *status, int milliseconds)
         }
         /* A shell must see its job stop. But whoever sent SIGSTOP would continue only the child. */
         if (WSTOPSIG(*status) != SIGSTOP)
-            suffer(WSTOPSIG(*status));
+            raise_with_default_action(WSTOPSIG(*status));
     } while (milliseconds < 0);
     return false;
 }
@@ -172,7 +172,7 @@ void fl_child_imitate(int status)
 {
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* a core of ours would replace the program's */
-        suffer(WTERMSIG(status));
+        raise_with_default_action(WTERMSIG(status));
     }
     exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }

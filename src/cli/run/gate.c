@@ -32,8 +32,7 @@ void fl_gate_open(int error_status)
     gate.error_status = error_status;
     gate.outer = getenv(FL_GATE_VARIABLE);
     value = fl_format("%d:%s", error_status, gate.path);
-    if (setenv(FL_GATE_VARIABLE, value, 1) != 0)
-        fl_die("out of memory");
+    fl_setenv(FL_GATE_VARIABLE, value);
     free(value);
 }
 

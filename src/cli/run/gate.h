@@ -14,7 +14,7 @@ void fl_gate_open(int error_status);
 /* The rest is for when the program has ended. This walks the run's records from a position of 0. */
 char *fl_gate_next_record(size_t *position);
 
-/* Whether no process has had anything to tell. */
+/* Whether no process has reported a problem or a gap. */
 bool fl_gate_is_clean(void);
 
 /* Takes the program's wait status, and returns the one for the command to end with. */

@@ -27,7 +27,7 @@ enum {
 
 /* What getopt returns for a row of the option table is one of these plus its index. */
 enum {
-    FLAG_ERROR_EXITCODE = 'e', /* these two are no rows */
+    FLAG_ERROR_EXITCODE = 'e', /* these two are not in the table */
     FLAG_SANITIZER = 's',
     FLAG_SET = 0x100,
     FLAG_CLEAR = 0x200,
@@ -88,7 +88,7 @@ static int help(void)
     return 0;
 }
 
-/* Two for each option at most, those that are no rows, and the end. `names` has room for as many.
+/* Lists up to two flags for each option, then three others and the end. `names` keeps their names.
  */
 static void list_flags(struct option *flags, struct fl_words *names)
 {
@@ -118,13 +118,7 @@ static void check_value(struct fl_options *options, const struct fl_option *opti
         return;
     fl_option_describe(&valid, option);
     fl_usage_error("bad value '%.64s' for --%s: it takes %s", value, flag_name("", option).s,
-                   (char *)fl_need(valid.data));
-}
-
-static void export(const char *name, const char *value)
-{
-    if (setenv(name, value, 1) != 0)
-        fl_die("out of memory");
+                   fl_need_text(&valid));
 }
 
 static void set_variable(const struct fl_option *option, const char *value)
@@ -133,7 +127,7 @@ static void set_variable(const struct fl_option *option, const char *value)
     char *name = fl_format(FL_OPTION_PREFIX "%s", option->name);
 
     check_value(&options, option, value);
-    export(name, value);
+    fl_setenv(name, value);
     free(name);
 }
 
@@ -156,13 +150,13 @@ static void anchor_path(const struct fl_option *option)
     free(name);
 }
 
-/* One inside another, as under a test runner, is part of the outer one's run. */
+/* A `faultline run` inside another, as under a test runner, is part of the outer run. */
 static void mark_run(void)
 {
     char *now = fl_format("%" PRIu64, fl_clock(CLOCK_REALTIME));
 
     if (!getenv(FL_RUN_VARIABLE))
-        export(FL_RUN_VARIABLE, now);
+        fl_setenv(FL_RUN_VARIABLE, now);
     free(now);
 }
 
@@ -246,14 +240,14 @@ static void say_why_not(const char *name, int error)
                error == ENOENT && !strchr(name, '/') ? "command not found" : strerror(error));
 }
 
-static int become(char **command)
+static int exec_program(char **command)
 {
     struct fl_text why = {0};
     char *layer = fl_layer_find(&why);
     int error;
 
     if (!layer || !fl_layer_preload(layer, &why))
-        fl_die("%s", (char *)fl_need(why.data));
+        fl_die("%s", fl_need_text(&why));
     free(layer);
     warn_if_out_of_reach(command[0]);
     execvp(command[0], command);
@@ -272,7 +266,7 @@ static int supervise(char **command, int error_status, const char *sanitizer)
     fl_gate_open(error_status);
     child = fl_child_fork();
     if (!child)
-        return become(command);
+        return exec_program(command);
     if (sanitizer)
         status = fl_sanitizer_watch(error_status);
     else
@@ -372,5 +366,5 @@ int fl_run_main(int argc, char **argv)
     mark_run();
     if (error_status || sanitizer)
         return supervise(argv + optind, error_status, sanitizer);
-    return become(argv + optind);
+    return exec_program(argv + optind);
 }

@@ -56,12 +56,6 @@ static char *find_command(void)
            "/usr/local/cuda/bin; it comes with the CUDA toolkit");
 }
 
-static void set(const char *name, const char *value, bool overwrite)
-{
-    if (setenv(name, value, overwrite) != 0)
-        fl_die("out of memory");
-}
-
 /* To the tool, a cache's segment is one allocation, which its first tensor has initialized. */
 static void turn_off_caches(void)
 {
@@ -69,7 +63,7 @@ static void turn_off_caches(void)
 
     for (const struct fl_allocator *known = fl_allocators; known->title; known++) {
         if (known->variable && !getenv(known->variable)) {
-            set(known->variable, known->value, false);
+            fl_setenv(known->variable, known->value);
             fl_text_add(&said, " %s=%s", known->variable, known->value);
         }
     }
@@ -113,11 +107,12 @@ char **fl_sanitizer_prepare(const char *tool, char **program)
     path = find_command();
     folder = fl_temporary("faultline-sanitizer", true);
     log_path = fl_format("%s/log", folder);
-    set(FL_OPTION_PREFIX "DIR", pattern = as_pattern(folder), false);
+    pattern = as_pattern(folder);
+    fl_setenv(FL_OPTION_PREFIX "DIR", getenv(FL_OPTION_PREFIX "DIR") ?: pattern);
     free(pattern);
     /* The tool takes the GPU's exceptions itself, and knows their addresses better. */
-    set(FL_OPTION_PREFIX "EXACT", "off", true);
-    set(FL_OPTION_PREFIX "FAULT_ADDRESS", "off", true);
+    fl_setenv(FL_OPTION_PREFIX "EXACT", "off");
+    fl_setenv(FL_OPTION_PREFIX "FAULT_ADDRESS", "off");
     if (strcmp(tool, "memcheck") == 0 || strcmp(tool, "initcheck") == 0)
         turn_off_caches();
 

@@ -30,7 +30,7 @@ const char *fl_event_label(struct fl_timeline *timeline, const char *format, ...
     va_start(args, format);
     fl_text_vadd(text, format, args);
     va_end(args);
-    return fl_need(text->data);
+    return fl_need_text(text);
 }
 
 /* Hosts reuse each other's pids, and Perfetto wants tids to be unique across processes. */

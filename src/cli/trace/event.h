@@ -46,7 +46,7 @@ void fl_event_close(struct fl_timeline *timeline);
 /* A name for an event, valid until the next call. */
 const char *fl_event_label(struct fl_timeline *timeline, const char *format, ...) FL_PRINTF(2, 3);
 
-/* Adds the life of each range and block, the calls that failed, and the counters of memory. */
+/* Adds the lifetime of each range and block, the calls that failed, and the counters of memory. */
 void fl_event_memory(struct fl_timeline *timeline);
 
 #endif

@@ -52,7 +52,7 @@ static const char *name_life(struct fl_timeline *timeline, const char *tag, cons
     else
         fl_text_add(name, "%s", fl_record_name(timeline->source.record, born->call));
     fl_text_add(name, ", %s %s", fl_bytes(size).s, what);
-    return fl_need(name->data);
+    return fl_need_text(name);
 }
 
 static struct fl_text *open_life(struct fl_timeline *timeline, const char *phase,
@@ -156,10 +156,10 @@ static void add_ranges(struct fl_timeline *timeline, struct steps *steps)
     }
     cursor = fl_record_list(timeline->source.record, FL_LIST_HISTORY);
     while (fl_cursor_next_range(&cursor, &range)) {
-        const size_t *twin = fl_table_find(&serials, range.serial, &found);
+        const size_t *index = fl_table_find(&serials, range.serial, &found);
 
         if (found && live)
-            live[*twin].serial = 0;
+            live[*index].serial = 0;
         add_ended(timeline, steps, &range);
     }
     for (size_t i = 0; i < live_count; i++) {

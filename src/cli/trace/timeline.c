@@ -21,7 +21,7 @@ static void add_names(struct fl_timeline *timeline)
     struct fl_text name = {0};
 
     fl_process_text(&name, timeline->source.record);
-    add_name(timeline, "process_name", FL_ROW_PROBLEMS, fl_need(name.data));
+    add_name(timeline, "process_name", FL_ROW_PROBLEMS, fl_need_text(&name));
     add_name(timeline, "thread_name", FL_ROW_PROBLEMS, "faults and findings");
     add_name(timeline, "thread_name", FL_ROW_WORK, "launches and waits");
     fl_json_int(fl_event_open(timeline, "M", "process_sort_index", FL_ROW_PROBLEMS, 0),

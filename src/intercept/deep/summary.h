@@ -1,4 +1,4 @@
-/* The last words of a --deep run that found nothing, so that silence is not taken for proof. */
+/* The summary of a --deep run that found nothing, so that silence is not taken for proof. */
 #ifndef FL_INTERCEPT_DEEP_SUMMARY_H
 #define FL_INTERCEPT_DEEP_SUMMARY_H
 

@@ -92,12 +92,6 @@ static void end(const struct fl_torch_event *event)
     }
 }
 
-static bool copy_if_torch(const struct fl_image *image, void *found)
-{
-    *(struct fl_image *)found = *image;
-    return fl_image_is(image, "libtorch_cpu");
-}
-
 /* Returns false if it has to be tried again. */
 static bool try_to_attach(void)
 {
@@ -106,7 +100,7 @@ static bool try_to_attach(void)
     struct fl_image library;
     struct fl_text why = {0};
 
-    if (epoch == searched || !fl_images_find(copy_if_torch, &library)) {
+    if (epoch == searched || !fl_image_named("libtorch_cpu", &library)) {
         searched = epoch;
         return false;
     }
@@ -120,7 +114,7 @@ static bool try_to_attach(void)
 
 void fl_torch_watch(void)
 {
-    /* Whoever raises it looks for PyTorch, and lowers it again unless that is settled. */
+    /* The thread that sets it looks for PyTorch, and clears it if there is none yet. */
     static bool taken;
 
     if (!FL_LOAD(taken) && !__atomic_exchange_n(&taken, true, __ATOMIC_ACQUIRE) && !try_to_attach())

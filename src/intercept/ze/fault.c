@@ -13,10 +13,10 @@
 
 #define FAULT_PHRASE "fault from GPU"
 
-/* A program may go on calling a lost device without end. */
+/* A program may go on calling a lost device without end, so later reads of the log are spaced. */
 #define EAGER_LOOKS 16
 #define LOOK_INTERVAL UINT64_C(1000000000)
-#define MAX_SUSPICIONS 3
+#define MAX_UNKNOWN_ERRORS 3
 
 /* How much a report had to go on. Only better evidence earns another. */
 enum evidence {
@@ -29,12 +29,13 @@ enum evidence {
 /* Under FL_LOCK_REPORT. */
 static struct {
     enum evidence reported;
-    unsigned suspicions;       /* reports of UNKNOWN_ERROR */
+    unsigned unknown_errors;   /* reports of UNKNOWN_ERROR */
     uint64_t submissions;      /* at the latest report */
     uint64_t looks, last_look; /* at the kernel's log */
     uint64_t epoch;            /* of the last look for drivers */
-    bool copy_failed; /* with UNKNOWN_ERROR, and nothing has succeeded since. Read without the lock
-                       */
+
+    /* A copy gave UNKNOWN_ERROR, and nothing has succeeded since. It is read without the lock. */
+    bool copy_failed;
 } faults FL_PER_PROCESS;
 
 static int (*next_vfprintf)(FILE *stream, const char *format, va_list args);
@@ -54,13 +55,14 @@ static enum evidence evidence_of(const struct fl_fault *fault)
 static void report_if_new(struct fl_op *op, struct fl_fault *fault)
 {
     enum evidence evidence = evidence_of(fault);
-    bool recovered = faults.reported == UNKNOWN_ERROR && faults.suspicions < MAX_SUSPICIONS &&
+    bool recovered = faults.reported == UNKNOWN_ERROR &&
+                     faults.unknown_errors < MAX_UNKNOWN_ERRORS &&
                      fl_work_submissions() > faults.submissions;
 
     if (evidence <= faults.reported && !recovered)
         return;
     faults.reported = evidence;
-    faults.suspicions += evidence == UNKNOWN_ERROR;
+    faults.unknown_errors += evidence == UNKNOWN_ERROR;
     faults.submissions = fl_work_submissions();
     fl_announce_fault(op, fault, NULL, NULL);
 }

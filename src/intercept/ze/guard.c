@@ -12,7 +12,7 @@
 #include <utlist.h>
 
 /* We can only wait for whole queues, and one may be waiting for the program's next call. */
-#define PATIENCE UINT64_C(2000000000)
+#define MAX_WAIT UINT64_C(2000000000)
 
 enum role {
     QUEUE,
@@ -26,9 +26,9 @@ struct queue {
     enum role role;
 };
 
-/* Held across our calls on a queue: a list takes one thread at a time, and must not be destroyed.
+/* Under FL_LOCK_GUARD_QUEUES. It is held across our calls on a queue, since a list takes one thread
+ * at a time, and must not be destroyed meanwhile.
  */
-/* Under FL_LOCK_GUARD_QUEUES. */
 static struct {
     struct queue *first;
     bool incomplete;
@@ -145,7 +145,7 @@ static int transfer(const struct fl_guarded *block, uint64_t address, uint8_t va
 /* A plain free waits for nothing. */
 static int wait(const struct fl_guarded *block, const struct fl_op *op FL_UNUSED, uint16_t flags)
 {
-    uint64_t timeout = flags & FL_RANGE_BLOCKING ? PATIENCE : 0;
+    uint64_t timeout = flags & FL_RANGE_BLOCKING ? MAX_WAIT : 0;
     bool idle;
 
     if (!(flags & (FL_RANGE_BLOCKING | FL_RANGE_DEFERRED)))

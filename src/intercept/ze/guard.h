@@ -1,11 +1,10 @@
-/* Guard mode on Level Zero: its use of virtual memory, and its waits.
- * The first returns false if the block is left to the driver.
- */
+/* Guard mode on Level Zero: its use of virtual memory, and its waits. */
 #ifndef FL_INTERCEPT_ZE_GUARD_H
 #define FL_INTERCEPT_ZE_GUARD_H
 
 #include "intercept/ze/driver.h"
 
+/* Returns false if the allocation is left to the driver. */
 bool fl_ze_guard(struct fl_call *call, struct fl_memory range,
                  const ze_device_mem_alloc_desc_t *desc, size_t alignment,
                  ze_device_handle_t device, void **pointer);

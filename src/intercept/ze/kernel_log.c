@@ -62,13 +62,13 @@ static void read_log(struct fl_text *log)
 }
 
 /* Each try leaves a scene in the record, so lines are tried again only after a change. */
-static bool is_new_question(const struct fl_text *log)
+static bool has_changed(const struct fl_text *log)
 {
     static uint64_t last FL_PER_PROCESS;
-    uint64_t question = fl_mix(fl_hash_bytes(log->data, log->length), fl_work_submissions());
-    bool is_new = question != last;
+    uint64_t hash = fl_mix(fl_hash_bytes(log->data, log->length), fl_work_submissions());
+    bool is_new = hash != last;
 
-    last = question;
+    last = hash;
     return is_new;
 }
 
@@ -93,7 +93,7 @@ bool fl_kernel_log_fault(struct fl_fault *fault)
             found = true;
         }
     }
-    if (count && !is_new_question(&log))
+    if (count && !has_changed(&log))
         count = 0;
     for (size_t age = 1; !found && age <= fl_min(count, MAX_ANONYMOUS); age++) {
         found = fl_fault_fits_work(anonymous[(count - age) % MAX_ANONYMOUS]);

@@ -132,6 +132,20 @@ static ze_result_t free_guarded(struct fl_call *call, const struct fl_release *r
     return ZE_RESULT_SUCCESS;
 }
 
+/* Returns false if guard mode has done the free, which then gave `result`. */
+static bool begin_free(struct fl_call *call, struct fl_release *release, ze_result_t *result)
+{
+    bool raced;
+
+    fl_track_release_begin(&call->op, release);
+    raced = races(call, release);
+    fl_red_zone_end(&call->op, release);
+    if (!fl_guard_holds(release))
+        return true;
+    *result = free_guarded(call, release, raced);
+    return false;
+}
+
 /* `owner` is a context, or for an imported pointer a driver. */
 ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer, uint32_t kinds)
 {
@@ -139,15 +153,9 @@ ze_result_t fl_ze_release(struct fl_call *call, void *owner, const void *pointer
     struct fl_release release = {
         .address = (uintptr_t)pointer, .kinds = kinds, .uncounted = imported};
     ze_result_t result;
-    bool raced;
 
     call->op.context = imported ? 0 : (uintptr_t)owner;
-    fl_track_release_begin(&call->op, &release);
-    raced = races(call, &release);
-    fl_red_zone_end(&call->op, &release);
-    if (fl_guard_holds(&release))
-        result = free_guarded(call, &release, raced);
-    else
+    if (begin_free(call, &release, &result))
         result = FL_FORWARD(call, ze_result_t(void *, const void *), owner, pointer);
     fl_track_release_end(&call->op, &release, (int)result);
     return result;
@@ -163,19 +171,13 @@ ze_result_t fl_ze_free_ext(struct fl_call *call, ze_context_handle_t context,
 {
     struct fl_release release = {.address = (uintptr_t)pointer, .kinds = FREEABLE};
     ze_result_t result;
-    bool raced;
 
     if (desc && (desc->freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE))
         release.flags = FL_RANGE_BLOCKING;
     else if (desc && (desc->freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE))
         release.flags = FL_RANGE_DEFERRED;
     call->op.context = (uintptr_t)context;
-    fl_track_release_begin(&call->op, &release);
-    raced = races(call, &release);
-    fl_red_zone_end(&call->op, &release);
-    if (fl_guard_holds(&release))
-        result = free_guarded(call, &release, raced);
-    else
+    if (begin_free(call, &release, &result))
         result = FL_FORWARD(call, zeMemFreeExt, context, desc, pointer);
     fl_track_release_end(&call->op, &release, (int)result);
     return result;

@@ -9,10 +9,15 @@
 
 static bool add_step(struct fl_ze_script *script, struct fl_ze_step step)
 {
-    fl_text_raw(&script->steps, (const char *)&step, sizeof step);
-    if (script->steps.failed)
+    struct fl_ze_step *steps = fl_try_grow(script->steps, script->count, sizeof step);
+
+    if (!steps) {
         fl_writer_gap();
-    return !script->steps.failed;
+        return false;
+    }
+    steps[script->count++] = step;
+    script->steps = steps;
+    return true;
 }
 
 /* Its graph goes by a number that is no driver's handle. */
@@ -23,7 +28,7 @@ static bool add_part(struct fl_ze_script *script)
     if (!add_step(script, (struct fl_ze_step){FL_WORK_LIST, .graph = graph}))
         return false;
     script->parts++;
-    script->work_end = fl_ze_step_count(script);
+    script->work_end = script->count;
     return true;
 }
 
@@ -31,9 +36,8 @@ static bool add_part(struct fl_ze_script *script)
 static bool is_open(const struct fl_ze_script *script)
 {
     size_t end = script->work_end;
-    const struct fl_ze_step *steps = fl_ze_steps(script);
 
-    return end && end == fl_ze_step_count(script) && !steps[end - 1].event;
+    return end && end == script->count && !script->steps[end - 1].event;
 }
 
 void fl_ze_script_add(struct fl_op *op, struct fl_ze_script *script, const struct fl_task *task,
@@ -46,8 +50,8 @@ void fl_ze_script_add(struct fl_op *op, struct fl_ze_script *script, const struc
         return;
     /* Without a cut the events in between are dropped, which leaves more work unfinished. */
     script->lacks_events |= !cut && (event || !is_open(script));
-    script->steps.length = script->work_end * sizeof *part;
-    part = &fl_ze_steps(script)[script->work_end - 1];
+    script->count = script->work_end;
+    part = &script->steps[script->work_end - 1];
     part->event = cut ? event : 0;
     part->name = task->name ?: part->name;
     fl_graph_add(op, part->graph, 0, task);
@@ -61,13 +65,13 @@ void fl_ze_script_order(struct fl_ze_script *script, enum fl_work_type type, uin
 void fl_ze_script_copy(struct fl_ze_script *copy, const struct fl_ze_script *original)
 {
     copy->lacks_events = original->lacks_events;
-    for (size_t i = 0; i < fl_ze_step_count(original); i++) {
-        const struct fl_ze_step *step = &fl_ze_steps(original)[i];
+    for (size_t i = 0; i < original->count; i++) {
+        const struct fl_ze_step *step = &original->steps[i];
 
         if (!step->graph) {
             add_step(copy, *step);
         } else if (add_part(copy)) {
-            struct fl_ze_step *part = &fl_ze_steps(copy)[copy->work_end - 1];
+            struct fl_ze_step *part = &copy->steps[copy->work_end - 1];
 
             part->name = step->name;
             part->event = step->event;
@@ -79,15 +83,15 @@ void fl_ze_script_copy(struct fl_ze_script *copy, const struct fl_ze_script *ori
 void fl_ze_script_clear(struct fl_ze_script *script)
 {
     for (size_t i = 0; i < script->work_end; i++)
-        if (fl_ze_steps(script)[i].graph)
-            fl_graph_destroy(fl_ze_steps(script)[i].graph);
-    fl_text_free(&script->steps);
+        if (script->steps[i].graph)
+            fl_graph_destroy(script->steps[i].graph);
+    free(script->steps);
     *script = (struct fl_ze_script){0};
 }
 
 void fl_ze_script_doubt_work(struct fl_ze_script *script)
 {
-    for (struct fl_ze_step *step = fl_ze_steps(script), *end = step + script->work_end; step < end;
+    for (struct fl_ze_step *step = script->steps, *end = step + script->work_end; step < end;
          step++) {
         step->name = 0;
         if (step->graph)
@@ -98,6 +102,6 @@ void fl_ze_script_doubt_work(struct fl_ze_script *script)
 void fl_ze_script_doubt_events(struct fl_ze_script *script)
 {
     script->lacks_events = true;
-    for (size_t i = 0; i < fl_ze_step_count(script); i++)
-        fl_ze_steps(script)[i].event = 0;
+    for (size_t i = 0; i < script->count; i++)
+        script->steps[i].event = 0;
 }

@@ -5,7 +5,6 @@
 #ifndef FL_INTERCEPT_ZE_SCRIPT_H
 #define FL_INTERCEPT_ZE_SCRIPT_H
 
-#include "base/text.h"
 #include "track/op.h"
 #include "track/task.h"
 
@@ -18,22 +17,12 @@ struct fl_ze_step {
 };
 
 struct fl_ze_script {
-    struct fl_text steps; /* an array */
-    size_t parts;
+    struct fl_ze_step *steps;
+    size_t count, parts;
     size_t work_end; /* the number of steps up to and with the last part */
     bool executed;
     bool lacks_events; /* so it may be in more order than its steps say */
 };
-
-static inline struct fl_ze_step *fl_ze_steps(const struct fl_ze_script *script)
-{
-    return (struct fl_ze_step *)script->steps.data;
-}
-
-static inline size_t fl_ze_step_count(const struct fl_ze_script *script)
-{
-    return script->steps.length / sizeof(struct fl_ze_step);
-}
 
 /* `event` is one that stands for this task alone, or 0. */
 void fl_ze_script_add(struct fl_op *op, struct fl_ze_script *script, const struct fl_task *task,

@@ -108,8 +108,8 @@ static void launch_part(struct fl_call *call, struct fl_ze_command *command, str
 }
 
 /* An in-order queue would take an event of an unordered list to cover more than it does. */
-static void play(struct fl_call *call, struct fl_ze_command *command, struct fl_ze_list *regular,
-                 size_t from, size_t to)
+static void submit_steps(struct fl_call *call, struct fl_ze_command *command,
+                         struct fl_ze_list *regular, size_t from, size_t to)
 {
     bool trusted = regular->in_order || !command->list->in_order;
 
@@ -118,7 +118,7 @@ static void play(struct fl_call *call, struct fl_ze_command *command, struct fl_
         order(call, command->list, FL_WORK_UNMODELLED, 0);
     }
     for (size_t i = from; i < to; i++) {
-        struct fl_ze_step *step = &fl_ze_steps(&regular->script)[i];
+        struct fl_ze_step *step = &regular->script.steps[i];
 
         if (step->graph) {
             launch_part(call, command,
@@ -168,8 +168,8 @@ static void begin_lists(struct fl_call *call, struct fl_ze_command *command)
         if (!regular)
             launch_part(call, command, (struct fl_task){.type = FL_WORK_LIST}, 0);
         else
-            play(call, command, regular, 0,
-                 i + 1 < end ? fl_ze_step_count(&regular->script) : regular->script.work_end);
+            submit_steps(call, command, regular, 0,
+                         i + 1 < end ? regular->script.count : regular->script.work_end);
     }
 }
 
@@ -182,8 +182,7 @@ static void end_lists(struct fl_call *call, struct fl_ze_command *command)
         struct fl_ze_list *regular = regular_list(command, i);
 
         if (regular && i + 1 >= command->work_end)
-            play(call, command, regular, regular->script.work_end,
-                 fl_ze_step_count(&regular->script));
+            submit_steps(call, command, regular, regular->script.work_end, regular->script.count);
         if (regular)
             FL_STORE(regular->script.executed, true);
     }
@@ -196,8 +195,8 @@ static void refuse_lists(const struct fl_ze_command *command)
         const struct fl_ze_list *regular = regular_list(command, i);
 
         for (size_t step = 0; regular && step < regular->script.work_end; step++)
-            if (fl_ze_steps(&regular->script)[step].graph)
-                fl_work_close(FL_LOAD(fl_ze_steps(&regular->script)[step].entry), true);
+            if (regular->script.steps[step].graph)
+                fl_work_close(FL_LOAD(regular->script.steps[step].entry), true);
     }
 }
 
@@ -233,8 +232,7 @@ static void add_to_capture(struct fl_call *call, const struct fl_ze_command *com
         if (!regular)
             fl_graph_add_unknown(command->capture);
         for (size_t step = 0; regular && step < regular->script.work_end; step++) {
-            struct fl_task part = {FL_WORK_LIST,
-                                   .graph = fl_ze_steps(&regular->script)[step].graph};
+            struct fl_task part = {FL_WORK_LIST, .graph = regular->script.steps[step].graph};
 
             if (part.graph)
                 fl_graph_add(&call->op, command->capture, 0, &part);
