@@ -99,6 +99,13 @@ tests_e2e_libtorch_probe_la_SOURCES = tests/e2e/programs/probe.c
 tests_e2e_libtorch_probe_la_LDFLAGS = -avoid-version -rpath /nowhere
 tests_e2e_libtorch_probe_la_LIBADD = libcore.la
 
+# What test_dumps.py preloads to count the searches of a cubin.
+check_LTLIBRARIES += tests/e2e/cubin_opens.la
+tests_e2e_cubin_opens_la_SOURCES = tests/e2e/programs/cubin_opens.c
+tests_e2e_cubin_opens_la_CPPFLAGS = -D_GNU_SOURCE
+tests_e2e_cubin_opens_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_e2e_cubin_opens_la_LIBADD = -ldl
+
 # What test_doctor.py preloads to make this machine look like another.
 check_LTLIBRARIES += tests/e2e/machine.la
 tests_e2e_machine_la_SOURCES = tests/e2e/programs/machine.c

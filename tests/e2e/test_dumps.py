@@ -12,6 +12,7 @@ from marks import mark, suspected
 MIB = 1 << 20
 DUMPS = {"FAULTLINE_EXACT": "on", "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": 1,
          "CUDA_COREDUMP_GENERATION_FLAGS": "skip_global_memory,skip_abort"}
+COUNTER = harness.BUILD / "tests/e2e/.libs/cubin_opens.so"
 CUBIN, GRIDS, BLOCKS, WARPS = (0x80000000 + n for n in (7, 12, 13, 14))
 
 
@@ -144,10 +145,12 @@ class Reader(Case):
         self.dumped("rows")
         self.elf = Elf(self.dump().read_bytes())
 
-    def read(self, name="dump", since=0):
+    def read(self, name="dump", since=0, **variables):
         (self.folder / "dump").write_bytes(self.elf.bytes())
-        data = subprocess.run([harness.COMMAND, "dump", name, "12", str(since)], cwd=self.folder,
-                              env=harness.environment(), stdout=subprocess.PIPE, check=True).stdout
+        result = subprocess.run([harness.COMMAND, "dump", name, "12", str(since)], cwd=self.folder,
+                                env={**harness.environment(), **variables}, stdout=subprocess.PIPE,
+                                stderr=subprocess.PIPE, check=True)
+        data, self.stderr = result.stdout, result.stderr.decode()
         kernel, function, line, certain, blocks, grid, failure = struct.unpack_from(
             "=16xII4xI29xBH8xI28xI", data)
 
@@ -177,6 +180,16 @@ class Reader(Case):
                     self.assertTrue(line)
                     self.assertEqual((answer["kernel"], answer["function"], answer["line"]),
                                      (kernel, function, line))
+
+    def test_the_cubins_are_searched_again_only_for_code_outside_the_launched_kernel(self):
+        loaded, addresses = relocated((test_cubin.CUBINS / "sm_90.cubin").read_bytes(), 1 << 40)
+        self.elf.replace(self.elf.section(CUBIN), loaded)
+        self.elf.write(self.elf.section(WARPS), "=Q", 0, addresses["adds"] + 0x30)
+        for launched, searches in ("adds", 1), ("calls", 2):
+            self.elf.write(self.elf.section(GRIDS), "=Q", 24, addresses[launched])
+            answer = self.read(LD_PRELOAD=str(COUNTER), ASAN_OPTIONS="verify_asan_link_order=0")
+            self.assertEqual((answer["kernel"], self.stderr.count("cubin opened")),
+                             (launched, searches))
 
     def test_entries_of_older_and_newer_drivers_are_read_by_their_size(self):
         wanted = self.read()

@@ -256,6 +256,7 @@ static struct fl_cubin_answer locate(struct cubin *cubin, const char *kernel, ui
     cubin->elf = elf_memory(cubin->bytes, cubin->size);
     find_symbols(cubin);
     answer.symbol = copy_of(find_kernel(cubin, kernel));
+    answer.start = answer.symbol ? cubin->kernel.st_value : 0;
     answer.size = answer.symbol ? cubin->kernel.st_size : 0;
     answer.is_kernel = answer.symbol && (cubin->kernel.st_other & ENTRY_POINT);
     if (kernel)

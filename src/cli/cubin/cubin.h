@@ -8,9 +8,9 @@
 struct fl_cubin_answer {
     char *symbol; /* the kernel, or a function that was compiled apart; NULL if there is none */
     bool is_kernel;
-    uint64_t size;  /* of its code */
-    char *function; /* NULL if the line is in that symbol itself */
-    char *file;     /* NULL without line information */
+    uint64_t start, size; /* of its code */
+    char *function;       /* NULL if the line is in that symbol itself */
+    char *file;           /* NULL without line information */
     unsigned line;
 };
 

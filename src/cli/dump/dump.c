@@ -221,16 +221,19 @@ static void read_code(struct reader *reader)
 {
     struct fl_clue *clue = &reader->answer.clue;
     struct fl_cubin_answer code = locate(reader, reader->answer.pc);
-    struct fl_cubin_answer launched = locate(reader, reader->grid_entry ?: reader->answer.pc);
+    bool is_apart = reader->grid_entry && reader->grid_entry - code.start >= code.size;
+    struct fl_cubin_answer apart =
+        is_apart ? locate(reader, reader->grid_entry) : (struct fl_cubin_answer){0};
+    const struct fl_cubin_answer *launched = is_apart ? &apart : &code;
 
     if (!code.function && !code.is_kernel)
         code.function = fl_cubin_demangle(code.symbol);
-    clue->kernel = add_string(reader, launched.is_kernel ? launched.symbol : NULL);
+    clue->kernel = add_string(reader, launched->is_kernel ? launched->symbol : NULL);
     clue->function = add_string(reader, code.function);
     clue->file = add_string(reader, code.file);
     clue->line = code.line;
     fl_cubin_answer_free(&code);
-    fl_cubin_answer_free(&launched);
+    fl_cubin_answer_free(&apart);
 }
 
 /* NULL if the answer stands, and else why not. */
