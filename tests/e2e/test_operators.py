@@ -43,6 +43,14 @@ class Operators(Case):
                          r"int64\[2, 64\].*holding -7 to 32001;.*the greatest at \[1, 37\] "
                          r"and the integer -1 the error")
 
+    def test_a_jobs_report_opens_with_it(self):
+        for setting, name in ("on", "aten::embedding"), ("off", None):
+            with self.subTest(setting):
+                self.fault("embedding", FAULTLINE_TENSORS=setting)
+                self.assertEqual(self.report()["first_to_fail"]["operator"], name)
+                self.assertRegex(self.text("report"), r"\Afirst to fail: pid \d+, with a GPU fault "
+                                 + (f"in {name} " if name else "") + r"\(blame")
+
     def test_views_have_their_strides_and_what_has_no_memory_is_left_out(self):
         kernel = self.kernel("views")
         self.assertEqual([(tensor["position"], *described(tensor), tensor["on_host"])

@@ -16,7 +16,10 @@ struct fl_ending {
     bool faulted;       /* on the GPU */
     uint64_t failed_at; /* of its first fault, or else of a bad end; 0 if none is known */
     uint64_t last_seen;
-    struct fl_cause cause; /* of its first fault; the caller fills it in */
+
+    /* Of its first fault. The caller fills these in, and frees the second. */
+    struct fl_cause cause;
+    char *operator_name; /* PyTorch's, or NULL */
 };
 
 struct fl_ending fl_ending_of(const struct fl_record *record);

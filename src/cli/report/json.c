@@ -137,6 +137,7 @@ static void add_first(struct printer *printer, const char *key, const struct fl_
     fl_json_uint(out, "time_us", (ending->failed_at ?: ending->last_seen) / 1000);
     fl_json_string(out, "blame", ending->faulted ? fl_blame_name(ending->cause.blame) : NULL);
     fl_json_string(out, "kind", ending->cause.kind);
+    fl_json_string(out, "operator", ending->operator_name);
     fl_json_close(out, '}');
 }
 

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/records.h"
+#include "diagnose/operator.h"
 #include "record/names.h"
 #include "record/outcome.h"
 #include "render/holders.h"
@@ -92,13 +93,18 @@ static char *close_example(const struct fl_summary *summary, struct fl_text *tex
 static void add_fault(struct fl_summary *summary, const struct fl_fault *fault)
 {
     const struct fl_source *source = &summary->sites.source;
+    struct fl_ending *ending = &summary->endings[summary->process_count - 1];
     struct fl_diagnosis diagnosis;
+    const char *operator_name;
     struct fl_group *group;
     struct fl_text text;
 
     fl_diagnose(source, fault, NULL, &diagnosis);
     /* The list has the first fault last. */
-    summary->endings[summary->process_count - 1].cause = diagnosis.cause;
+    ending->cause = diagnosis.cause;
+    operator_name = fl_called_by(source->record, &diagnosis).name;
+    free(ending->operator_name);
+    ending->operator_name = operator_name ? fl_need(strdup(operator_name)) : NULL;
     group = group_for(summary, FL_TOPIC_FAULTS, fl_fault_likeness(&summary->sites, &diagnosis));
     group->count++;
     if (group->example)
@@ -477,6 +483,8 @@ void fl_summary_free(struct fl_summary *summary)
     free(summary->dropping.intervals);
     free(summary->guarding.intervals);
     free(summary->processes);
+    for (size_t i = 0; i < summary->process_count; i++)
+        free(summary->endings[i].operator_name);
     free(summary->endings);
     fl_suppressions_free(&summary->suppressions);
     fl_run_list_free(&summary->runs);

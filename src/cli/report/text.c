@@ -111,8 +111,10 @@ static void print_firsts(const struct fl_summary *summary)
 
     if (first.failed) {
         if (first.failed->faulted)
-            fl_text_add(&how, "with a GPU fault (blame: %s; kind: %s)",
-                        fl_blame_name(first.failed->cause.blame), first.failed->cause.kind);
+            fl_text_add(&how, "with a GPU fault%s%s (blame: %s; kind: %s)",
+                        first.failed->operator_name ? " in " : "",
+                        first.failed->operator_name ?: "", fl_blame_name(first.failed->cause.blame),
+                        first.failed->cause.kind);
         else
             fl_ending_text(&how, first.failed);
         fl_page_line(
