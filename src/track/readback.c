@@ -41,11 +41,16 @@ bool fl_readback_send(const struct fl_op *op, fl_ref queue, void *to, uint64_t f
     return !op->driver->read_later(((const struct fl_queue *)fl_at(queue))->handle, to, from, size);
 }
 
+/* The copy engine takes no lock, so this loads the one or two aligned words that hold the mark. */
+static bool is_written(const uint32_t *to, size_t mark)
+{
+    uint32_t words[] = {FL_ACQUIRE(to[mark / sizeof *to]),
+                        FL_ACQUIRE(to[(mark + sizeof unwritten - 1) / sizeof *to])};
+
+    return memcmp((const char *)words + mark % sizeof *to, unwritten, sizeof unwritten) != 0;
+}
+
 bool fl_readback_has_arrived(const void *to, size_t size)
 {
-    bool arrived = memcmp(to, unwritten, sizeof unwritten) != 0 &&
-                   memcmp((const char *)to + last_mark(size), unwritten, sizeof unwritten) != 0;
-
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    return arrived;
+    return is_written(to, 0) && is_written(to, last_mark(size));
 }

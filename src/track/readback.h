@@ -15,7 +15,8 @@
  */
 uint64_t fl_readback_reach(uint64_t address, uint64_t size, int device);
 
-/* `to` lies in the driver's pinned_buffer(). Returns whether the copy is on its way. */
+/* `to` is an aligned word of the driver's pinned_buffer(). Returns whether the copy is on its way.
+ */
 bool fl_readback_send(const struct fl_op *op, fl_ref queue, void *to, uint64_t from, size_t size);
 
 /* Whether both ends of that copy have been written, and so all earlier work on its queue is done.

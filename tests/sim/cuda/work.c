@@ -1,4 +1,5 @@
 /* The GPU's address translation, which can fault, and its copy engine. */
+#include "../bus.h"
 #include "sim.h"
 
 #define PAGE 4096ULL
@@ -68,7 +69,7 @@ void run_copy(CUcontext context, const struct work *work)
         if (!target)
             return;
         step = contiguous(to, contiguous(from, work->size - done));
-        memmove(target, source, step);
+        bus_copy(target, source, step);
     }
 }
 

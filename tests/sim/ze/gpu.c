@@ -1,4 +1,5 @@
 /* The hardware: moves bytes page by page, and faults in the way that SIM_ZE_FAULT chooses. */
+#include "../bus.h"
 #include "sim.h"
 
 #include <errno.h>
@@ -182,7 +183,7 @@ void sim_gpu_run(const struct sim_work *work)
 
         step = clip_to_page(&work->to, done, clip_to_page(&work->from, done, work->size - done));
         if (to && from)
-            memmove(to, from, step);
+            bus_copy(to, from, step);
         else if (to && work->pattern_size == 1)
             memset(to, work->pattern[0], step);
         else if (to)
