@@ -1,6 +1,6 @@
 # CASEBOOK holds the runner's arguments; CASEBOOK=--help lists them.
 .PHONY: casebook
-casebook: all-am
+casebook: all-am tests/gpu/libhold.la
 	@FL_BUILD='$(abs_top_builddir)' NVCC='$(NVCC)' $(PYTHON) -B $(srcdir)/casebook/run.py \
 		$(CASEBOOK) || test $$? = 77
 

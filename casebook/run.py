@@ -92,9 +92,10 @@ def main(arguments: List[str]) -> int:
     try:
         if not options.tables:
             with tempfile.TemporaryDirectory(prefix="casebook-") as turns:
-                run(chosen(options),
-                    runner.Settings(build, options.outputs.resolve(), describe_gpu(), options.jobs,
-                                    options.limit, Gpu(Path(turns))))
+                settings = runner.Settings(build, options.outputs.resolve(), describe_gpu(),
+                                           options.jobs, options.limit, Gpu(Path(turns)))
+                settings.gpu.start_early(build)
+                run(chosen(options), settings)
     except Stall as reason:
         print(f"casebook: stopped, since {reason}; --missing runs the rest", file=sys.stderr)
         return 1

@@ -22,7 +22,7 @@ SIMULATOR = "tests/sim/cuda/.libs"
 LAYER = ".libs/libfaultline.so"
 BINARIES = ["faultline", LAYER, f"{SIMULATOR}/libcuda.so.1", f"{SIMULATOR}/libsim-nvidia.so",
             "tests/gpu/driver-behaviour", "tests/gpu/double-map", "tests/gpu/fault",
-            "tests/gpu/guarded"]
+            "tests/gpu/guarded", sharing.HOLD]
 
 
 def copy_binaries(build, target):

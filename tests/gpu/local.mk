@@ -1,4 +1,9 @@
 # Tests for a real NVIDIA GPU. Those that need only the driver also run on the simulated one.
+check_LTLIBRARIES += tests/gpu/libhold.la
+tests_gpu_libhold_la_SOURCES = tests/gpu/hold.c
+tests_gpu_libhold_la_CPPFLAGS = -D_GNU_SOURCE
+tests_gpu_libhold_la_LDFLAGS = -rpath /nowhere -avoid-version
+
 if HAVE_CUDA
 gpu_programs = tests/gpu/double-map tests/gpu/driver-behaviour tests/gpu/fault tests/gpu/guarded
 check_PROGRAMS += $(gpu_programs)
@@ -22,7 +27,7 @@ tests_gpu_guarded_SOURCES = tests/gpu/guarded.c
 tests_gpu_guarded_LDFLAGS = $(LINK_CUDA)
 tests_gpu_guarded_DEPENDENCIES = $(sim_cuda)
 
-gpu-programs: all-am $(gpu_programs)
+gpu-programs: all-am $(gpu_programs) tests/gpu/libhold.la
 
 # GPU_TESTS holds the runner's arguments; GPU_TESTS=--help lists them.
 check-gpu: gpu-programs

@@ -70,7 +70,9 @@ def run_all(chosen, reports):
     outcomes, failed = Counter(), []
     jobs = min(len(os.sched_getaffinity(0)), 16)
     tests, stall = find_tests(), sharing.Gpu(harness.Case.binaries).stall
-    chosen = sorted(chosen, key=lambda index: not is_slow(tests[index]))
+    # Those that never need the GPU to themselves go first, so that they run side by side.
+    chosen = sorted(chosen, key=lambda index: (getattr(tests[index], "faults", True),
+                                               not is_slow(tests[index])))
     with multiprocessing.get_context("fork").Pool(jobs) as pool:
         for outcome, text in pool.imap_unordered(functools.partial(run_one, reports), chosen):
             outcomes[outcome] += 1
@@ -122,6 +124,8 @@ def main(arguments):
         harness.copy_binaries(build, Path(binaries))
         harness.Case.binaries = Path(binaries)
         harness.Case.simulated = options.simulated
+        if not options.simulated:
+            sharing.Gpu(Path(binaries)).start_early(Path(binaries))
         if os.geteuid() == 0 and harness.can_become_nobody():
             harness.Case.user = harness.become_nobody
         elif os.geteuid() == 0:

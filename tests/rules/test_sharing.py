@@ -13,6 +13,8 @@ sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT / "tests/gpu")]
 import harness  # noqa: E402
 import sharing  # noqa: E402
 
+DEVICE = "/dev/nvidia-stand-in"
+
 
 class Sharing(harness.Case):
     def setUp(self):
@@ -29,8 +31,8 @@ class Sharing(harness.Case):
         (self.folder / "nvidia-smi").chmod(0o755)
 
     def shell(self, script, limit=60, risky=True):
-        return self.gpu.run(["sh", "-c", script], limit, alone=risky, killable=not risky,
-                            cwd=self.folder)[1]
+        return self.gpu.run(["sh", "-c", script, sys.executable], limit, alone=risky,
+                            killable=not risky, cwd=self.folder)[1]
 
     def assertNothingRuns(self, reason):
         for risky in True, False:
@@ -75,6 +77,36 @@ class Sharing(harness.Case):
                                    ([], {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"})]:
             self.assertTrue(sharing.has_dumps_on(command, variables))
         self.assertFalse(sharing.has_dumps_on(["faultline", "run"], {"FAULTLINE_GUARD": "on"}))
+
+
+class EarlyStarts(Sharing):
+    """The same holds if programs start before their turn. A path stands in for the GPU's."""
+
+    def setUp(self):
+        super().setUp()
+        with mock.patch.object(sharing, "USE_GPU", ["cat", DEVICE]), \
+                mock.patch.object(sharing, "PATIENCE", 60):
+            self.gpu.start_early(harness.BUILD)
+        self.assertTrue(self.gpu.hold.exists())
+
+    def shell(self, script, before="true", **options):
+        return super().shell(f"{before}; cat {DEVICE} 2>/dev/null; {script}", **options)
+
+    def test_a_program_starts_during_another_s_turn_and_stops_short_of_the_gpu(self):
+        with ThreadPoolExecutor(1) as pool:
+            with self.gpu.turn(alone=True):
+                later = pool.submit(self.shell, "test -e over", before="touch started")
+                while not (self.folder / "started").exists():
+                    time.sleep(0.01)
+                time.sleep(0.1)
+                (self.folder / "over").touch()
+            self.assertEqual(later.result(), 0)
+
+    def test_none_does_if_the_driver_cannot_be_held(self):
+        self.gpu.hold.unlink()
+        with mock.patch.object(sharing, "USE_GPU", ["true"]):
+            self.gpu.start_early(harness.BUILD)
+        self.assertFalse(self.gpu.hold.exists())
 
 
 harness.main()
