@@ -73,5 +73,5 @@ BENCHMARKS = {"query": query, "launch": launch, "launch-profile": profiles.launc
               "llama": step_turns.llama, "llama-tools": step_processes.llama,
               "llama-profile": profiles.llama,
               "step": step_turns.costs, "step-profile": profiles.steps,
-              "step-processes": step_processes.layer, "step-tools": step_processes.tools,
+              "step-processes": step_processes.layer,
               "import-torch": import_torch}

@@ -58,7 +58,7 @@ def steps(build: Path) -> None:
     Rare samples serve --deep, whose time is spent in the driver.
     """
     chosen = {name: variant for name, variant in variants(build).items() if name != "exact"}
-    with started({**chosen, "--deep": deep(build, SWITCHED)}) as workers:
+    with started({**chosen, "--deep": deep(build, library=SWITCHED)}) as workers:
         ask_all(workers[:-1], "fill_rings")
         ask_all(workers, "pin")
         for worker in workers[:-1]:

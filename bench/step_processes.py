@@ -67,27 +67,17 @@ def sanitized() -> Dict[str, Variant]:
     return {SANITIZER: Variant(2, UNCACHED, prefix=[tool])}
 
 
-def tools(build: Path) -> None:
-    with warmed({"bare": Variant(3, {}), "--deep": deep(build, workers=3),
-                 "CUDA_LAUNCH_BLOCKING": Variant(2, {"CUDA_LAUNCH_BLOCKING": "1"}),
-                 "core dump": Variant(3, {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),
-                 **sanitized()}) as workers:
-        samples = take_turns(workers, "small", 7)
-    compare(samples, "--deep", most=3)
-    for name in list(samples)[2:]:
-        compare(samples, name)
-    if SANITIZER in samples:
-        compare(samples, SANITIZER, "--deep", least=10)
-
-
 def llama(build: Path) -> None:
     """The sanitizer's turns are long, so it takes them apart from the others."""
-    ours, targets = preload(build), {"faultline": 1.05, "exact": 1.05, "races": 1.3}
+    ours, targets = preload(build), {"faultline": 1.05, "exact": 1.05, "races": 1.3, "deep": 4}
     with warmed({"bare": Variant(4, {}), "faultline": Variant(4, ours, "tracked"),
                  "exact": Variant(3, {**ours, **EXACT}, "tracked"),
                  "races": Variant(2, {**ours, "FAULTLINE_RACES": "on"}, "tracked"),
                  "tensors": Variant(2, {**ours, "FAULTLINE_TENSORS": "on"}, "tracked"),
+                 "deep": deep(build, workers=2),
+                 "deep, all unmapped": deep(build, "--guard-unmap=1", workers=2, warm_up=0),
                  "CUDA_LAUNCH_BLOCKING": Variant(2, {"CUDA_LAUNCH_BLOCKING": "1"}),
+                 "core dump": Variant(2, {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),
                  **sanitized()}, LLAMA) as workers:
         slow = [worker for worker in workers if worker.name == SANITIZER]
         for work in LLAMA:
@@ -96,3 +86,5 @@ def llama(build: Path) -> None:
             for name in list(samples)[1:]:
                 compare(samples, name, "bare",
                         **({"most": targets[name]} if name in targets else {}))
+            if slow:
+                compare(samples, SANITIZER, "deep", least=10)

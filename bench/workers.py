@@ -24,11 +24,11 @@ class Variant(NamedTuple):
     warm_up: int = 0  # steps
 
 
-def deep(build: Path, library: str = LAYER, workers: int = 1) -> Variant:
-    """A long job has a full quarantine, and the default one fills in about 125 steps."""
-    swap = ["env", f"LD_PRELOAD={build / library}"]
-    return Variant(workers, {}, "guarded", [str(build / "faultline"), "run", "--deep", "--", *swap],
-                   warm_up=160)
+def deep(build: Path, *flags: str, library: str = LAYER, workers: int = 1,
+         warm_up: int = 40) -> Variant:
+    """Its first steps unmap every tensor, and are not what a long job takes."""
+    return Variant(workers, {}, "guarded", [str(build / "faultline"), "run", "--deep", *flags, "--",
+                                            "env", f"LD_PRELOAD={build / library}"], warm_up)
 
 
 class Worker:

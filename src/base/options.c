@@ -60,6 +60,8 @@ const struct fl_option fl_option_table[] = {
            "if not 0, the budget is this percentage of free memory", .max = 100),
     OPTION("GUARD_QUARANTINE", SIZE, guard_quarantine, "256G",
            "the most freed addresses to keep from reuse", .max = FL_GIB << 15),
+    OPTION("GUARD_UNMAP", NUMBER, guard_unmap, "1",
+           "in a long loop, unmap one stream-ordered free in this many", .min = 1, .max = UINT32_MAX),
 };
 /* clang-format on */
 
@@ -377,4 +379,6 @@ void fl_options_load(struct fl_options *options, char *const *environment)
     if (!is_given(environment, FL_OPTION_PREFIX "GUARD_SHARE") &&
         !is_given(environment, FL_OPTION_PREFIX "GUARD_BUDGET"))
         options->guard_share = 75;
+    if (!is_given(environment, FL_OPTION_PREFIX "GUARD_UNMAP"))
+        options->guard_unmap = 31; /* a prime, so that each of a model's layers gets its turn */
 }

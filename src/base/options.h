@@ -59,7 +59,7 @@ struct fl_options {
     uint64_t history, stack_depth, python, fault_address, exact;
     uint64_t races, host_races, launches, blocks, tensors, leaks;
     uint64_t guard, guard_pools, guard_side, guard_align, guard_min, guard_max, guard_sample;
-    uint64_t guard_budget, guard_share, guard_quarantine;
+    uint64_t guard_budget, guard_share, guard_quarantine, guard_unmap;
     char log_file[FL_OPTION_MAX], dir[FL_OPTION_MAX], ranks[FL_OPTION_MAX]; /* "" if unset */
     char suppressions[FL_OPTION_MAX];
 };

@@ -3,6 +3,7 @@
 #include "guard/slack.h"
 #include "guard/stock.h"
 #include "process/lock.h"
+#include "process/memo.h"
 #include "track/binding.h"
 
 #include <sched.h>
@@ -15,12 +16,16 @@
 #define SHORT_WAIT (50 * MILLISECOND)
 #define LONG_WAIT (5000 * MILLISECOND)
 
+/* How often a pair of lines has to allocate and free before its frees are only sampled. */
+#define ALWAYS_UNMAPPED 256
+
 struct pending {
     struct pending *prev, *next;
     struct fl_guarded *block;
     void *mark;
     bool raced;
-    struct fl_op op; /* the free */
+    bool stays_mapped; /* for a later block, so no launch needs to wait for it */
+    struct fl_op op;   /* the free */
 };
 
 /* The frees on one queue, oldest first. It exists only while there are some. */
@@ -28,12 +33,14 @@ struct lane {
     struct lane *next;
     fl_ref queue;
     struct pending *frees;
+    size_t unmaps; /* among those */
     bool overdue; /* a short wait was not enough for the oldest, so none is tried until it passes */
     bool unknown; /* the driver cannot tell at present, so waiting is useless */
 };
 
 static struct lane *lanes FL_PER_PROCESS; /* under FL_LOCK_GUARD_FREES */
 static uint64_t count FL_PER_PROCESS;     /* of frees; read without the lock */
+static uint64_t reused FL_PER_PROCESS;
 
 static struct lane *find_lane(fl_ref queue)
 {
@@ -41,6 +48,22 @@ static struct lane *find_lane(fl_ref queue)
 
     LL_SEARCH_SCALAR(lanes, lane, queue, queue);
     return lane;
+}
+
+/* Mapping is most of guard mode's cost, and a stale pointer nearly always shows the first time that
+ * its code runs. A pair of stacks stands for the code.
+ */
+static bool may_stay_mapped(const struct pending *entry)
+{
+    static struct fl_memo frees FL_PER_PROCESS;
+    uint64_t pair = (uint64_t)entry->block->range.born.stack << 32 | entry->op.site.stack;
+    uint32_t earlier;
+
+    if (fl_options()->guard_unmap == 1 || !pair)
+        return false;
+    earlier = fl_memo_get(&frees, pair);
+    fl_memo_set(&frees, pair, earlier + 1);
+    return earlier >= ALWAYS_UNMAPPED && earlier % fl_options()->guard_unmap;
 }
 
 static bool enqueue(struct pending *entry, fl_ref queue)
@@ -54,6 +77,8 @@ static bool enqueue(struct pending *entry, fl_ref queue)
         LL_PREPEND(lanes, lane);
     }
     if (lane) {
+        entry->stays_mapped = may_stay_mapped(entry);
+        lane->unmaps += !entry->stays_mapped;
         fl_stock_withdraw(entry->block);
         DL_APPEND(lane->frees, entry);
         FL_ADD(count, 1);
@@ -81,6 +106,7 @@ bool fl_deferred_add(struct fl_op *op, const struct fl_release *release, fl_ref 
 
 static void dequeue(struct lane *lane, struct pending *entry)
 {
+    lane->unmaps -= !entry->stays_mapped;
     DL_DELETE(lane->frees, entry);
     FL_ADD(count, -1);
     free(entry);
@@ -102,6 +128,7 @@ static void drop_empty_lanes(void)
 static void complete(struct fl_op *op, struct pending *entry)
 {
     struct fl_guarded *block = entry->block;
+    bool is_intact;
 
     block->driver->drop_mark(entry->mark);
     block->raced = entry->raced;
@@ -110,8 +137,14 @@ static void complete(struct fl_op *op, struct pending *entry)
         return;
     }
     entry->op.has_findings = false;
-    fl_stock_retire(block, fl_slack_check(&entry->op, block));
+    is_intact = fl_slack_check(&entry->op, block);
     op->has_findings |= entry->op.has_findings;
+    if (is_intact && entry->stays_mapped) {
+        FL_ADD(reused, 1);
+        fl_stock_reuse(block);
+    } else {
+        fl_stock_retire(block, is_intact);
+    }
 }
 
 static void advance(struct fl_op *op, struct lane *lane)
@@ -138,7 +171,7 @@ static bool collect(struct fl_op *op, fl_ref queue)
     fl_lock(FL_LOCK_GUARD_FREES);
     for (struct lane *lane = lanes; lane; lane = lane->next) {
         advance(op, lane);
-        left |= lane->frees && !lane->unknown && (!queue || lane->queue == queue);
+        left |= lane->frees && !lane->unknown && (!queue || (lane->queue == queue && lane->unmaps));
     }
     drop_empty_lanes();
     fl_unlock(FL_LOCK_GUARD_FREES);
@@ -217,6 +250,11 @@ bool fl_deferred_drain(struct fl_op *op)
 
     await(op, 0, LONG_WAIT);
     return FL_LOAD(count) < before;
+}
+
+uint64_t fl_deferred_reused(void)
+{
+    return FL_LOAD(reused);
 }
 
 void fl_deferred_context_ends(const void *context)

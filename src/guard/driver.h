@@ -81,6 +81,9 @@ struct fl_guard_driver {
     int (*mark)(const struct fl_op *op, void *context, void **mark);
     enum fl_answer (*passed)(void *mark);
     void (*drop_mark)(void *mark);
+
+    /* Also there: gives a block that is already mapped to the peers that should have it. */
+    int (*admit)(const struct fl_guarded *block);
 };
 
 #endif

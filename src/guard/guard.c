@@ -53,7 +53,7 @@ static enum fl_supply serve(struct fl_op *op, struct fl_memory *range,
 {
     struct fl_guarded *block = malloc(sizeof *block);
     enum fl_supply supply;
-    bool patterned;
+    struct fl_readiness ready;
 
     if (!block)
         return FL_REFUSED;
@@ -66,11 +66,11 @@ static enum fl_supply serve(struct fl_op *op, struct fl_memory *range,
         free(block);
         return FL_REFUSED;
     }
-    supply = fl_stock_provide(block, &patterned);
+    supply = fl_stock_provide(block, &ready);
     if (supply != FL_SUPPLIED)
         return supply;
-    if (block->driver->map(block) == 0 && (patterned || fl_slack_fill(block)) &&
-        track(op, range, block))
+    if ((ready.is_mapped ? block->driver->admit : block->driver->map)(block) == 0 &&
+        (ready.has_pattern || fl_slack_fill(block)) && track(op, range, block))
         return FL_SUPPLIED;
     fl_stock_withdraw(block);
     fl_stock_retire(block, false);

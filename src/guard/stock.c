@@ -22,7 +22,7 @@ static struct {
     struct list live;
     struct list lingering;   /* freed, and still mapped for work that may be running */
     struct list quarantined; /* only addresses */
-    struct list spare;       /* only physical memory, with the pattern of its last block's slack */
+    struct list spare;       /* memory with its last block's pattern; mapped if it has an arena */
     uint64_t extra;          /* device memory beyond what the program holds */
     uint64_t share;          /* the latest budget that came from free memory, or 0 */
 } stock FL_PER_PROCESS;
@@ -115,12 +115,19 @@ static struct fl_guarded *take_excess(struct list *list, bool (*over_limit)(void
 
 static void forget_spare(struct fl_guarded *spare)
 {
+    if (spare->arena)
+        fl_arena_abandon(spare);
     FL_ADD(stock.extra, -spare->layout.mapped_size);
     free(spare);
 }
 
 static void drop_spare(struct fl_guarded *spare)
 {
+    if (spare->arena) {
+        spare->driver->unmap(spare);
+        fl_arena_leave(spare);
+        spare->arena = NULL;
+    }
     spare->driver->destroy(spare);
     forget_spare(spare);
 }
@@ -157,6 +164,13 @@ bool fl_stock_trim(void)
     return any;
 }
 
+void fl_stock_reuse(struct fl_guarded *block)
+{
+    FL_ADD(stock.extra, block->layout.size);
+    put(&stock.spare, block);
+    drop_excess_spares();
+}
+
 void fl_stock_retire(struct fl_guarded *block, bool keep)
 {
     struct fl_guarded *spare = keep ? malloc(sizeof *spare) : NULL;
@@ -164,6 +178,7 @@ void fl_stock_retire(struct fl_guarded *block, bool keep)
     block->driver->unmap(block);
     if (spare) {
         *spare = *block;
+        spare->arena = NULL;
         FL_ADD(stock.extra, block->layout.size);
         put(&stock.spare, spare);
     } else {
@@ -214,15 +229,21 @@ static bool charge(uint64_t size)
     return false;
 }
 
-static enum fl_supply get_memory(struct fl_guarded *block, bool *patterned)
+static enum fl_supply get_memory(struct fl_guarded *block, struct fl_readiness *ready)
 {
     uint64_t slack = block->layout.mapped_size - block->layout.size;
     struct fl_guarded *spare = take(&stock.spare, has_same_slack, block);
 
-    *patterned = spare;
+    *ready = (struct fl_readiness){.has_pattern = spare};
     spare = spare ? spare : take(&stock.spare, can_hold, block);
     if (spare) {
         block->physical = spare->physical;
+        if (spare->arena) {
+            ready->is_mapped = true;
+            block->arena = spare->arena;
+            block->layout.mapping = spare->layout.mapping;
+            block->layout.base += spare->layout.mapping;
+        }
         FL_ADD(stock.extra, -block->layout.size);
         free(spare);
         return FL_SUPPLIED;
@@ -280,15 +301,15 @@ void fl_stock_forget(const struct fl_guard_driver *driver)
     drain(&stock.quarantined, of_driver, driver, forget_addresses);
 }
 
-enum fl_supply fl_stock_provide(struct fl_guarded *block, bool *patterned)
+enum fl_supply fl_stock_provide(struct fl_guarded *block, struct fl_readiness *ready)
 {
-    enum fl_supply supply = get_memory(block, patterned);
+    enum fl_supply supply = get_memory(block, ready);
 
     if (supply != FL_SUPPLIED) {
         free(block);
         return supply;
     }
-    if (!get_addresses(block)) {
+    if (!ready->is_mapped && !get_addresses(block)) {
         FL_ADD(stock.extra, block->layout.size);
         drop_spare(block);
         return FL_REFUSED;

@@ -23,12 +23,6 @@ static FL_PER_THREAD struct {
     for (struct fl_access *access = current.accesses.items; \
          access < current.accesses.items + current.accesses.count; access++)
 
-/* --deep leaves them out until `make check-races` has passed on a GPU. */
-bool fl_finds_missing_waits(void)
-{
-    return fl_options()->races && !(fl_options()->guard && fl_options()->guard_pools);
-}
-
 static void check(struct fl_access *access, bool may_sample)
 {
     struct fl_use *use = &access->use;
@@ -50,7 +44,7 @@ void fl_race_launch_begin(struct fl_op *op, const struct fl_stored_work *work, b
     fl_track_lock();
     if (work->queue && (fl_options()->races || work->type != FL_WORK_KERNEL))
         current.accesses = fl_accesses_of(work, arguments);
-    if (fl_finds_missing_waits())
+    if (fl_options()->races)
         EACH_ACCESS (access)
             check(access, may_sample);
     fl_track_unlock();

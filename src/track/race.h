@@ -21,7 +21,4 @@ void fl_race_collect(struct fl_op *op);
  */
 bool fl_race_check(struct fl_op *op, const struct fl_release *release, fl_ref queue);
 
-/* Whether races between two streams' work are looked for, and not only those with a free. */
-bool fl_finds_missing_waits(void);
-
 #endif

@@ -2,6 +2,8 @@
 from blame import BlameCase
 from harness import slow
 
+SHARDS = 6
+
 
 class Correct(BlameCase):
     faults = False
@@ -68,3 +70,13 @@ class Correct(BlameCase):
     @slow
     def test_cupy(self):
         self.check(self.script("cupy", "correct_cupy.py"))
+
+
+def add_shards(case, package, program):
+    """Divides another project's own tests among several of ours."""
+    for shard in range(SHARDS):
+        @slow
+        def test(self, shard=shard):
+            self.check(self.script(package, f"{program}.py", shard, SHARDS))
+            self.assertGreater(int(self.runs[-1].said["result"]), 0, "nothing ran")
+        setattr(case, f"test_{program}_{shard}", test)

@@ -112,6 +112,8 @@ class Lifetimes(DeepCase):
 
 
 class Correct(DeepCase, test_correct.Correct):
+    variables = {"FAULTLINE_EXACT": "off"}  # they run side by side, so a false fault must not dump
+
     def check(self, command, **variables):
         super().check(command, **variables)
         self.assertGreater(json.loads(self.ask(self.runs[-1], "report", "--json"))
@@ -133,5 +135,8 @@ class Correct(DeepCase, test_correct.Correct):
     def test_a_read_of_the_padding_ends_with_the_command_that_finds_it(self):
         self.ordinary("read_in_the_padding")
         summary = self.only(self.runs[-1].events("deep"), "summary")
-        self.assertEqual((summary["guarded"], summary["cached"]), (summary["total"], 0))
+        self.assertEqual(summary["guarded"] + summary["red_zones"], summary["total"])
         self.assertIn("--sanitizer=memcheck", summary["next_step"])
+
+
+test_correct.add_shards(Correct, "torch", "opinfo_samples")

@@ -1,8 +1,5 @@
 """The checks for races are silent on correct programs. The casebook has the incorrect ones."""
 import test_correct
-from harness import slow
-
-SHARDS = 6
 
 
 class Silent(test_correct.Correct):
@@ -34,14 +31,5 @@ class Silent(test_correct.Correct):
         self.check(self.compiled("programs/divided.cu", "-arch=native"))
 
 
-def add_shard(package, program, shard):
-    @slow
-    def test(self):
-        self.check(self.script(package, f"{program}.py", shard, SHARDS))
-        self.assertGreater(int(self.runs[-1].said["result"]), 0, "nothing ran")
-    setattr(Silent, f"test_{program}_{shard}", test)
-
-
-for number in range(SHARDS):
-    add_shard("torch", "opinfo_samples", number)
-    add_shard("numba", "numba_suite", number)
+test_correct.add_shards(Silent, "torch", "opinfo_samples")
+test_correct.add_shards(Silent, "numba", "numba_suite")

@@ -161,6 +161,11 @@ static CUresult admit_as_pool(const struct fl_guarded *block)
     return result;
 }
 
+static int admit(const struct fl_guarded *block)
+{
+    return (int)(block->pool ? admit_as_pool(block) : admit_peers(block));
+}
+
 static int map(const struct fl_guarded *block)
 {
     CUresult result =
@@ -168,9 +173,7 @@ static int map(const struct fl_guarded *block)
 
     if (result == CUDA_SUCCESS)
         result = set_access(block, device_of(block), CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
-    if (result == CUDA_SUCCESS)
-        result = block->pool ? admit_as_pool(block) : admit_peers(block);
-    return (int)result;
+    return (int)result ?: admit(block);
 }
 
 static void unmap(const struct fl_guarded *block)
@@ -326,6 +329,7 @@ static const struct fl_guard_driver driver = {
     .mark = mark,
     .passed = passed,
     .drop_mark = drop_mark,
+    .admit = admit,
 };
 
 /* The framework that asks, or NULL. */

@@ -1,12 +1,14 @@
 #include "intercept/deep/summary.h"
 
 #include "base/json.h"
+#include "guard/deferred.h"
 #include "intercept/deep/variables.h"
 #include "intercept/hook.h"
 #include "process/log.h"
 #include "record/coverage.h"
-#include "track/race.h"
 #include "writer/writer.h"
+
+#include <inttypes.h>
 
 static bool finds_stream_races(void)
 {
@@ -26,9 +28,7 @@ static void add_checked(struct fl_text *text, const struct fl_coverage *coverage
         fl_coverage_guarded(text, coverage);
     }
     if (finds_stream_races())
-        fl_text_add(text, "; frees that race with a stream");
-    if (finds_stream_races() && fl_finds_missing_waits())
-        fl_text_add(text, "; missing waits");
+        fl_text_add(text, "; missing waits; frees that race with a stream");
     if (finds_host_races())
         fl_text_add(text, "; races with the host");
 }
@@ -40,12 +40,17 @@ static void add_unchecked(struct fl_text *text, const struct fl_coverage *covera
         fl_coverage_unguarded(text, coverage);
         fl_text_add(text, ")");
     }
+    if (fl_deferred_reused())
+        fl_text_add(text,
+                    "; stale pointers to %" PRIu64
+                    " of a long loop's allocations, which needs --guard-unmap=1",
+                    fl_deferred_reused());
     fl_deep_add_overridden(text);
     if (fl_writer_has_gaps())
         fl_text_add(text, "; what the layer had no memory to follow");
     fl_text_add(text, fl_guard_is_on() ? "; reads of the padding beside a block"
                                        : "; overruns and stale pointers");
-    if (!finds_stream_races() || !fl_finds_missing_waits())
+    if (!finds_stream_races())
         fl_text_add(text, "; missing waits");
 }
 
@@ -86,8 +91,8 @@ void fl_deep_summarize(void)
     } else {
         fl_text_add(&entry.text, "--deep found nothing in this %s. Checked: %s\n",
                     fl_self.rank ? "process" : "rank", items_of(&checked));
-        fl_text_add(&entry.text, "  Not checked: %s. Next: %s%s\n", items_of(&unchecked),
-                    next_command(), fl_finds_missing_waits() ? "" : ", or faultline run --races");
+        fl_text_add(&entry.text, "  Not checked: %s. Next: %s\n", items_of(&unchecked),
+                    next_command());
     }
     fl_log_end(&entry);
     fl_text_free(&checked);

@@ -58,6 +58,23 @@ def stale_pointer(route):
     call("cuStreamSynchronize", stream)
 
 
+def long_loop(bug, last_step):
+    stream = new_stream()
+    for step in range(int(last_step) + 1):
+        block = allocate(stream, 1001 + step % 2)  # allocates in a loop
+        is_last = step == int(last_step)
+        offset = {"near": 1002, "far": 1024}.get(bug, 0) if is_last else 0
+        Kernel("copy_at")(block + offset, 0, block, 0, stream=stream)
+        if is_last and bug == "rare":
+            free(stream, block)  # frees once
+        else:
+            free(stream, block)  # frees in a loop
+    if bug in ("stale", "rare"):
+        Kernel("read_at")(block, 0, stream=stream)
+    call("cuStreamSynchronize", stream)
+    say("maps", calls("cuMemMap"))
+
+
 def free_while_in_use():
     stream = new_stream()
     for _ in range(40):
