@@ -82,6 +82,15 @@ static bool is_in_runtime_module(const struct fl_record *record, const struct fl
            is_runtime(&(struct fl_place){.module = module_of(record, frame)});
 }
 
+/* Code that a package has made with exec(), as Inductor does for each kernel's launcher. */
+static bool is_made_by_package(const struct fl_record *record, const struct fl_place *place,
+                               const struct fl_frame *caller)
+{
+    return place->python && strcmp(place->location.file ?: "", "<string>") == 0 &&
+           caller->type == FL_FRAME_PYTHON &&
+           fl_path_in_package(fl_record_name(record, caller->where));
+}
+
 void fl_stack_visit(const struct fl_source *source, fl_ref stack, bool trim,
                     bool (*visit)(const struct fl_place *place, void *data), void *data)
 {
@@ -111,6 +120,7 @@ void fl_stack_visit(const struct fl_source *source, fl_ref stack, bool trim,
             place.location = locations[inlined];
             place.runtime = is_runtime(&place) || (place.location.function &&
                                                    is_host_stub(place.location.function, callee));
+            place.runtime |= i + 1 < depth && is_made_by_package(record, &place, &frames[i + 1]);
             callee = place.location.function;
             if (!visit(&place, data))
                 return;

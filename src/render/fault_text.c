@@ -247,9 +247,11 @@ static void add_runners_up(const struct report *report)
                     page->past_total - page->past_count);
     if (page->reservation.serial && page->reservation.serial != blamed)
         add_other(report, "inside", &page->reservation);
+    /* If the kernel is certain, its own pointers are better guesses. */
     if (is_worth_naming(&page->neighbour, diagnosis->fault.address) &&
         (diagnosis->verdict == FL_VERDICT_NOT_MAPPED ||
-         (diagnosis->verdict == FL_VERDICT_UNTRACKED && !page->history_dropped))) {
+         (diagnosis->verdict == FL_VERDICT_UNTRACKED && !page->history_dropped &&
+          !(diagnosis->culprit.certain && diagnosis->pointers.count)))) {
         fl_text_add(text, "  the nearest live memory may be unrelated: the page is ");
         add_position(report, &page->neighbour);
         fl_text_add(text, "\n");
@@ -324,6 +326,14 @@ static void add_launches_around(const struct report *report)
                      &diagnosis->since);
 }
 
+const char *fl_headline(const struct fl_diagnosis *diagnosis)
+{
+    return diagnosis->verdict == FL_VERDICT_NOT_A_PAGE_FAULT &&
+                   fl_error_of_kind(diagnosis->cause.kind)
+               ? diagnosis->cause.kind
+               : fl_verdict_name(diagnosis->verdict);
+}
+
 void fl_diagnosis_text(struct fl_text *text, const struct fl_source *source,
                        const struct fl_diagnosis *diagnosis)
 {
@@ -332,8 +342,9 @@ void fl_diagnosis_text(struct fl_text *text, const struct fl_source *source,
 
     fl_text_add(text, "GPU %sfault: %s\n",
                 fl_fault_has_address(fault) && !*fault->detail ? "page " : "",
-                fl_verdict_name(diagnosis->verdict));
-    if (fl_fault_has_address(fault) ? *fault->detail : fault->type == FL_FAULT_OTHER)
+                fl_headline(diagnosis));
+    if (diagnosis->code.source != FL_CLUE_ASSERTION &&
+        (fl_fault_has_address(fault) ? *fault->detail : fault->type == FL_FAULT_OTHER))
         fl_text_add(text, "  this was %s\n",
                     *fault->detail ? fault->detail : "another kind of error");
     if (diagnosis->failed.first.site.time)

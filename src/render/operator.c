@@ -96,7 +96,7 @@ static void add_tensor(struct fl_text *text, const struct fl_source *source,
     fl_text_add(text, "    %s", is_inner(stored) ? "and it made " : "");
     fl_tensor_text(text, &stored->tensor);
     if (!is_inner(stored))
-        fl_stack_chain(text, source, ", from ", stored->allocated_at, 1);
+        fl_stack_brief(text, source, ", from ", stored->allocated_at);
     fl_text_add(text, "\n");
     if (stored->values.known)
         add_values(text, stored);

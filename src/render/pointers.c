@@ -60,6 +60,18 @@ static void add_pointer(struct fl_text *text, const struct fl_source *source,
     fl_text_add(text, "\n");
 }
 
+/* Neither a pointer nor an index is kept as a floating-point number. */
+static bool holds_reals(struct fl_substring type)
+{
+    static const char *const reals[] = {"float*", "float const*", "double*", "double const*"};
+
+    for (size_t i = 0; i < FL_COUNT(reals); i++)
+        if ((size_t)type.length == strlen(reals[i]) &&
+            !memcmp(type.start, reals[i], strlen(reals[i])))
+            return true;
+    return false;
+}
+
 static void add_leads(struct fl_text *text, const struct fl_source *source,
                       const struct fl_diagnosis *diagnosis)
 {
@@ -72,7 +84,8 @@ static void add_leads(struct fl_text *text, const struct fl_source *source,
         unsigned bit = lead ? 1U << (lead - diagnosis->details.leads) : 0;
         struct fl_work work;
 
-        if (!(bit & ~shown))
+        if (!(bit & ~shown) ||
+            holds_reals(fl_declaration_of(source, diagnosis, pointer->argument.index).type))
             continue;
         if (!shown)
             fl_text_add(text, "  a lead, if it read a bad pointer or index from memory:\n");

@@ -13,6 +13,9 @@ void fl_diagnosis_text(struct fl_text *text, const struct fl_source *source,
 void fl_diagnosis_json(struct fl_text *text, const struct fl_source *source,
                        const struct fl_diagnosis *diagnosis);
 
+/* The verdict, or where that is beside the point, the kind. */
+const char *fl_headline(const struct fl_diagnosis *diagnosis);
+
 /* The lines "blame", "likely cause" and "next step". */
 void fl_advice_text(struct fl_text *text, const struct fl_record *record,
                     const struct fl_diagnosis *diagnosis);

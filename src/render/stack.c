@@ -58,7 +58,7 @@ static void print_folded(struct printer *printer)
 static const char *runtime_of(const struct fl_place *place)
 {
     if (place->python)
-        return fl_path_in_package(place->location.file) ?: "code from torch.compile";
+        return fl_path_in_package(place->location.file) ?: "generated code";
     return place->module && fl_is_runtime_module(place->module) ? basename(place->module)
                                                                 : "a built-in library";
 }
@@ -83,7 +83,7 @@ static bool print_place(const struct fl_place *place, void *data)
     /* But Triton's and Inductor's are the same plumbing for every kernel. */
     if (names_operation && printer->compact && place->location.file &&
         (strstr(place->location.file, "/triton/") || strstr(place->location.file, "/_inductor/") ||
-         fl_is_generated(place->location.file)))
+         (place->runtime && !fl_path_in_package(place->location.file))))
         names_operation = false;
     printer->python_seen |= place->python;
     printer->model_seen |= names_model;
@@ -128,38 +128,50 @@ void fl_stack_compact(struct fl_text *text, const struct fl_source *source, fl_r
     print_stack(text, source, stack, indent, true);
 }
 
-struct brief {
+struct chain {
     struct fl_text *text;
-    unsigned own, depth; /* places of the user's: so far, and at most */
+    const char *lead; /* of the next place */
+    unsigned left;
+    bool wants_model; /* as the first place */
 };
 
-static bool add_caller(const struct fl_place *place, void *data)
+static bool add_link(const struct fl_place *place, void *data)
 {
-    struct brief *brief = data;
+    struct chain *chain = data;
 
-    if (!place->runtime && brief->own++) {
-        fl_text_add(brief->text, " < ");
-        fl_place_text(brief->text, place);
-    }
-    return brief->own < brief->depth;
+    if (place->runtime && !(chain->wants_model && is_model(place)))
+        return true;
+    fl_text_add(chain->text, "%s", chain->lead);
+    fl_place_text(chain->text, place);
+    chain->lead = " < ";
+    chain->wants_model = false;
+    return --chain->left;
 }
 
-void fl_stack_chain(struct fl_text *text, const struct fl_source *source, const char *lead,
-                    fl_ref stack, unsigned depth)
+static void add_chain(const struct fl_source *source, fl_ref stack, struct chain chain)
 {
     struct fl_place site;
 
     if (!fl_stack_call_site(source, stack, &site))
         return;
-    fl_text_add(text, "%s", lead);
-    fl_place_text(text, &site);
-    fl_stack_visit(source, stack, true, add_caller, &(struct brief){text, 0, depth});
+    if (site.runtime) {
+        fl_text_add(chain.text, "%s", chain.lead);
+        fl_place_text(chain.text, &site);
+    } else {
+        fl_stack_visit(source, stack, true, add_link, &chain);
+    }
+}
+
+void fl_stack_chain(struct fl_text *text, const struct fl_source *source, const char *lead,
+                    fl_ref stack, unsigned depth)
+{
+    add_chain(source, stack, (struct chain){text, lead, depth, false});
 }
 
 void fl_stack_brief(struct fl_text *text, const struct fl_source *source, const char *lead,
                     fl_ref stack)
 {
-    fl_stack_chain(text, source, lead, stack, 2);
+    add_chain(source, stack, (struct chain){text, lead, 2, true});
 }
 
 static bool add_place_json(const struct fl_place *place, void *data)

@@ -14,12 +14,13 @@ void fl_stack_text(struct fl_text *text, const struct fl_source *source, fl_ref 
 void fl_stack_compact(struct fl_text *text, const struct fl_source *source, fl_ref stack,
                       int indent);
 
-/* After `lead`, the innermost few of the user's own places, on one line; nothing without a stack.
+/* After `lead`, the innermost two of the user's own places, on one line; nothing without a stack.
+ * A model from an installed package may be the first.
  */
 void fl_stack_brief(struct fl_text *text, const struct fl_source *source, const char *lead,
                     fl_ref stack);
 
-/* The same with up to `depth` of them. */
+/* The same with up to `depth` places, and only the user's. */
 void fl_stack_chain(struct fl_text *text, const struct fl_source *source, const char *lead,
                     fl_ref stack, unsigned depth);
 

@@ -173,13 +173,13 @@ class Instructions(DriverCase):
         self.fault("before read_at unload wait", FAULTLINE_EXACT="on")
         self.assertInstruction("read_at", 0, certain=False)
 
-    def test_an_unknown_driver_is_never_certain(self):
-        self.fault("before read_at wait", FAULTLINE_EXACT="on", SIM_CUDA_VERSION=13020)
+    def test_without_a_dump_an_unknown_driver_is_never_certain(self):
+        no_dump = {"FAULTLINE_EXACT": "on", "SIM_CUDA_DUMP_LIMIT": 1}
+        self.fault("before read_at wait", **no_dump, SIM_CUDA_VERSION=13020)
         self.assertInstruction("read_at", 317, certain=False)
         for layout in 1, 2:
             with self.subTest(layout):
-                self.fault("before read_at wait", FAULTLINE_EXACT="on",
-                           SIM_CUDA_OTHER_LAYOUT=layout)
+                self.fault("before read_at wait", **no_dump, SIM_CUDA_OTHER_LAYOUT=layout)
                 self.assertEqual([clue for clue in self.clues() if clue["certain"]], [])
 
 

@@ -1,4 +1,4 @@
-"""A core dump that the user has set up gives the one launch and its thread block."""
+"""A core dump, the layer's or the user's, gives the one launch and its thread block."""
 import os
 import struct
 import subprocess
@@ -82,7 +82,6 @@ class Case(marks.Case):
 
 class Reports(Case):
     def test_it_tells_which_call_site_of_a_kernel_faulted(self):
-        self.assertEqual(self.fault("rows", FAULTLINE_EXACT="on")["kernel"]["certainty"], "likely")
         fault = self.dumped("rows")
         self.assertEqual((suspected(fault), fault["kernel"]["certainty"]), (["BUG"], "exact"))
         self.assertEqual(self.played.messages, [])
@@ -135,6 +134,32 @@ class Reports(Case):
                 self.assertEqual((kernel["line"], kernel["faulted_in"]), (1, None))
                 self.assertEqual(mark(kernel["launched_at"]), "BUG")
                 self.assertIn(cause, self.only(self.played.messages))
+
+
+class OwnDump(Case):
+    def test_it_tells_the_launch_and_leaves_no_file(self):
+        fault = self.fault("rows", FAULTLINE_EXACT="on")
+        self.assertEqual((suspected(fault), fault["kernel"]["faulted_in"]["block"]),
+                         (["BUG"], [8, 0, 0]))
+        self.assertEqual((self.played.messages, [*self.played.folder.rglob("*.nvcudmp")]), ([], []))
+
+    def test_only_a_bad_access_gets_one_and_it_is_gone_after_the_report(self):
+        for kernel, made in ("read_at", "1"), ("fail_assertion", "0"):
+            said = self.layered(*self.command("dumps_made", kernel), FAULTLINE_EXACT="on").said
+            self.assertEqual((said["written"], said["open"]), (made, "0"))
+
+    def assertFallsBack(self, cause, *prefix, **variables):
+        run = self.layered(*prefix, *self.command("far_index"), FAULTLINE_EXACT="on", **variables)
+        kernel = self.only(run.events("fault"))["kernel"]
+        self.assertEqual((kernel["line"], kernel["faulted_in"]), (1, None))
+        self.assertIn(cause, self.only(run.messages))
+
+    def test_one_that_is_too_large_is_cut_and_the_report_says_so(self):
+        self.assertFallsBack("cut short at 256 MiB", SIM_CUDA_DUMP_PADDING=300 * MIB)
+
+    def test_a_limit_on_the_size_of_files_does_not_kill_the_program(self):
+        self.assertFallsBack("no file was written", "prlimit", f"--fsize={100 * MIB}",
+                             SIM_CUDA_DUMP_PADDING=300 * MIB)
 
 
 class Reader(Case):

@@ -59,7 +59,7 @@ class Statuses(ExactCase):
             with self.subTest(end):
                 self.fault(f"read_at wait {end}", **UNNOTICED)
                 self.assertEqual((self.result.said["wait"], self.result.status), ("0", 1))
-                self.assertIn("status 1 in place of 0", self.only(self.result.messages))
+                self.assertIn("status 1 in place of 0", self.result.messages[-1])
 
     def test_its_own_failure_stands(self):
         self.fault("read_at wait fail", **UNNOTICED)

@@ -53,7 +53,8 @@ class Alone(ExplainTest):
         """The one answer, which the text must agree with."""
         answer = self.only(self.answers("-", stdin=log, status=2), "answer")
         self.text = self.ask("-", stdin=log, status=2).stdout
-        self.assertIn("fault: " + answer["verdict"], self.text)
+        headline = "kind" if answer["verdict"] == "not-a-page-fault" else "verdict"
+        self.assertIn("fault: " + answer[headline], self.text)
         self.assertIsNone(answer["record"])
         return answer
 

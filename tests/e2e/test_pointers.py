@@ -82,7 +82,7 @@ class Names(Case):
         self.assertEqual(self.declared("_Z7read_atPKflPf", "t f o", self.source("a.cu", CPP), 4),
                          [("table", "float const*"), ("out", "float*")])
         (self.folder / "a.cu").unlink()
-        self.assertRegex(self.text("explain"), r"a.cu:4: out\[0\] = table\[row\]; launched"
+        self.assertRegex(self.text("explain"), r"a.cu:4: out\[0\] = table\[row\]; in thread"
                                                r".*argument table \(float const\*\)")
 
     def test_a_source_that_changed_during_the_run_is_not_quoted(self):
@@ -171,6 +171,15 @@ class Words(Case):
         self.fault("installed_model", path)
         self.assertRegex(self.text("explain"),
                          r"forward \(models/llama.py:1\) <lambda>.* installed_model \(")
+
+    def test_a_pointer_is_from_the_model_s_line_and_a_package_s_own_code_is_folded(self):
+        path = self.source("site-packages/models/llama.py", "def forward(new): return new(512)\n"
+                           "exec('def launcher(k, x): k(x, 1 << 33)')\n"
+                           "def run(k, new): launcher(k, forward(new))\n")
+        self.fault("installed_allocator", path)
+        self.assertNotIn("launcher", self.text("explain"))
+        self.assertIn("launcher (<string>:1)", self.text("explain", "--all-frames"))
+        self.assertIn("from forward (models/llama.py:1) < installed_", self.text("explain"))
 
     def test_the_last_page_is_measured_from_the_end(self):
         self.fault("last_page")

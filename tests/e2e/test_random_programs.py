@@ -225,7 +225,7 @@ class RandomPrograms(marks.Case):
         for seed in SEEDS:
             with self.subTest(seed=seed):
                 program = Program(seed, fault_at=STEPS - 1 - seed % 30)
-                run = self.run_program(program, FAULTLINE_EXACT="on")
+                run = self.run_program(program, FAULTLINE_EXACT="on", SIM_CUDA_WARP_ENDS=1)
                 fault = self.only(run.events("fault"), "fault")
                 suspects = [self.line(launch["launched_at"]) for launch in marks.candidates(fault)]
                 noticed = self.line(fault["noticed_at"])
@@ -236,6 +236,15 @@ class RandomPrograms(marks.Case):
                     self.assertEqual(suspects, [program.culprit])
                     certain += 1
         self.assertTrue(certain, "no program has put a certain answer to the test")
+
+    def test_a_whole_dump_never_rules_the_culprit_out(self):
+        for seed in SEEDS:
+            with self.subTest(seed=seed):
+                program = Program(seed, fault_at=STEPS - 1 - seed % 30)
+                fault = self.only(self.run_program(program, FAULTLINE_EXACT="on").events("fault"))
+                suspects = [self.line(launch["launched_at"]) for launch in marks.candidates(fault)]
+                self.assertIn(program.culprit, suspects)
+                self.assertTrue(fault["kernel"]["certainty"] == "likely" or len(suspects) == 1)
 
     def test_a_correct_program_gets_no_finding(self):
         for seed in SEEDS:

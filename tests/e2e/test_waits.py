@@ -88,11 +88,11 @@ class Suspects(marks.Case):
 
 
 class NoWrongLine(marks.Case):
-    """In exact mode, where the kernel is known and only the order of work tells its launch."""
+    """In exact mode with no warp in the dump, so only the order of work tells the launch."""
     program = "waits.py"
 
     def check(self, *words, **variables):
-        fault = self.fault(*words, FAULTLINE_EXACT="on", **variables)
+        fault = self.fault(*words, FAULTLINE_EXACT="on", SIM_CUDA_WARP_ENDS=1, **variables)
         self.assertCountEqual(marks.suspected(fault), ["BUG", "innocent"])
         self.assertEqual({launch["certainty"] for launch in marks.candidates(fault)}, {"likely"})
 

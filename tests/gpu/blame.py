@@ -74,8 +74,9 @@ class BlameCase(Case):
             explained = json.loads(self.ask(self.faulted, "explain", "--json"))
             for key in EXPLAINED:
                 self.assertEqual(explained[key], fault[key], key)
-        with self.subTest("no dump is left"):
-            self.assertEqual([*self.faulted.folder.rglob("core*")], [])
+        with self.subTest("no dump is left but the user's"):
+            self.assertEqual(len([*self.faulted.folder.rglob("core*")]),
+                             "CUDA_ENABLE_COREDUMP_ON_EXCEPTION" in variables)
         return fault
 
     def assertTruthful(self, fault):

@@ -30,7 +30,10 @@ class OneOf200(BlameCase):
         self.check_default(900000)
 
     def test_a_near_row_in_exact_mode(self):
-        self.assertGood(self.fault(128000, **EXACT))
+        fault = self.fault(128000, **EXACT)
+        self.assertGood(fault)
+        self.assertExact(fault)
+        self.assertTrue(fault["kernel"]["faulted_in"]["first_thread"])
 
     def test_a_far_row_in_exact_mode(self):
         self.assertGood(self.fault(900000, **EXACT))

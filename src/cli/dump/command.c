@@ -1,6 +1,6 @@
-/* faultline dump NAME PID SINCE: reads the core dump that a process's driver has written, for the
+/* faultline dump [NAME PID SINCE]: reads the core dump that a process's driver has written, for the
  * layer, which links no libelf. NAME is the driver's setting, and SINCE is when the process
- * started, in seconds. The answer is a struct fl_dump_answer.
+ * started, in seconds. Without them the dump is on stdin. The answer is a struct fl_dump_answer.
  */
 #include "cli/command.h"
 #include "cli/dump/dump.h"
@@ -59,13 +59,15 @@ static int open_latest(const char *pattern, time_t since)
 int fl_dump_main(int argc, char **argv)
 {
     struct fl_text pattern = {0}, answer = {0};
-    int fd;
+    int fd = STDIN_FILENO;
 
-    if (argc != 4)
+    if (argc == 4) {
+        add_pattern(&pattern, *argv[1] ? argv[1] : DEFAULT_NAME, argv[2]);
+        /* A file's time comes from a coarser clock. */
+        fd = open_latest(fl_need_text(&pattern), strtoll(argv[3], NULL, 10) - 1);
+    } else if (argc != 1) {
         fl_die("dump is for the layer's own use, and takes a name, a pid and a time");
-    add_pattern(&pattern, *argv[1] ? argv[1] : DEFAULT_NAME, argv[2]);
-    /* A file's time comes from a coarser clock. */
-    fd = open_latest(fl_need_text(&pattern), strtoll(argv[3], NULL, 10) - 1);
+    }
     if (fd < 0) {
         fl_dump_fail(errno == ENOENT ? "no file was written" : strerror(errno), &answer);
     } else {

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "diagnose/verdict.h"
+#include "render/render.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,8 +44,7 @@ void fl_log_fault_text(struct fl_text *text, const struct fl_event *event,
 
     snprintf(access, sizeof access, facts->access_size ? "%s of %s" : "%s", touches[fault->touch],
              fl_bytes(facts->access_size).s);
-    fl_text_add(text, "GPU %sfault: %s\n", paged ? "page " : "",
-                fl_verdict_name(diagnosis->verdict));
+    fl_text_add(text, "GPU %sfault: %s\n", paged ? "page " : "", fl_headline(diagnosis));
     if (*fault->detail)
         fl_text_add(text,
                     fault->touch && !event->address_type ? "  this was %s, by %s\n"

@@ -173,7 +173,7 @@ static const struct fl_message_format core_dump = {"NVIDIA's core dump", CUDA, .
     {"exception of type CUDBG_EXCEPTION_%X", E(EXCEPTION)},
     {"coredump: #%d 0x%x~%S", 0, FL_PART | FL_CALLER})};
 
-/* Besides: %W is the verdict, %V the kind, and %R the record's path. */
+/* Besides: %W is the verdict or else the kind, %V the kind, and %R the record's path. */
 const struct fl_message_format fl_report_format = {"faultline's own report", .reach = 32 * FL_KIB, FL_WORDINGS(
     {"faultline[rank %r, pid %p]: GPU %*fault:? %W", E(FAILURE)},
     {"faultline[pid %p]: GPU %*fault:? %W", E(FAILURE)},

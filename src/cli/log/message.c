@@ -103,8 +103,12 @@ static void add_report(struct fl_event *event, const struct fl_fields *fields)
     const char *path = fl_field_text(fields, 'R');
 
     event->has_verdict |= verdict && fl_verdict_parse(verdict, &event->verdict);
+    if (verdict && !event->has_verdict && fl_error_of_kind(verdict)) {
+        event->has_verdict = true;
+        event->verdict = FL_VERDICT_NOT_A_PAGE_FAULT;
+    }
     if (verdict && event->verdict == FL_VERDICT_NOT_A_PAGE_FAULT)
-        event->facts.error = FL_ERROR_TRAP;
+        event->facts.error = fl_error_of_kind(verdict) ?: FL_ERROR_TRAP;
     if (kind && !event->address_type)
         event->facts.error = fl_error_of_kind(kind) ?: event->facts.error;
     /* A name without the suffix was wrapped or cut. */

@@ -17,7 +17,7 @@ enum fl_context_state {
 /* The core dump that exact mode has found or set up when a context was made. */
 enum fl_dump {
     FL_DUMP_NONE,   /* exact mode is off */
-    FL_DUMP_OURS,   /* the layer's core dump, which the driver gives up for lack of a file */
+    FL_DUMP_OURS,   /* the layer's core dump; see dump_file.h */
     FL_DUMP_THEIRS, /* whatever the program or its user has set up */
 };
 

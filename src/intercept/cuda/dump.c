@@ -1,6 +1,8 @@
 #include "intercept/cuda/dump.h"
 
 #include "announce/announce.h"
+#include "intercept/cuda/dump_file.h"
+#include "intercept/cuda/exact.h"
 #include "record/dump.h"
 #include "writer/writer.h"
 
@@ -21,9 +23,7 @@ static bool is_of_this_fault(const struct fl_dump_answer *answer, const struct f
     return !errors->pc_count || errors->pc_count == FL_MAX_PCS;
 }
 
-/* NULL if the answer stands, and else why not. */
-static const char *ask(const char *name, const struct fl_sm_errors *errors, struct fl_text *text,
-                       struct fl_dump_answer *answer)
+static void ask_about_theirs(const char *name, struct fl_text *text)
 {
     const struct fl_header *header = fl_writer_view().header;
     char pid[24], since[24];
@@ -32,6 +32,23 @@ static const char *ask(const char *name, const struct fl_sm_errors *errors, stru
     snprintf(since, sizeof since, "%" PRIu64, header->started_realtime / 1000000000);
     fl_announce_ask((char *[]){NULL, "dump", (char *)name, pid, since, NULL}, &(struct fl_text){0},
                     text);
+}
+
+/* These two return NULL, or else why there is no answer. */
+static const char *ask_about_ours(struct fl_text *text)
+{
+    struct fl_text dump = {0};
+    const char *failure = fl_dump_file_take(&dump);
+
+    if (!failure)
+        fl_announce_ask((char *[]){NULL, "dump", NULL}, &dump, text);
+    fl_text_free(&dump);
+    return failure;
+}
+
+static const char *parse(const struct fl_text *text, const struct fl_sm_errors *errors,
+                         struct fl_dump_answer *answer)
+{
     if (text->failed || text->length < sizeof *answer)
         return "the faultline command gave no answer";
     memcpy(answer, text->data, sizeof *answer);
@@ -40,12 +57,20 @@ static const char *ask(const char *name, const struct fl_sm_errors *errors, stru
     return is_of_this_fault(answer, errors) ? NULL : "it is about another fault";
 }
 
-bool fl_cuda_dump_clue(const char *name, const struct fl_sm_errors *errors, struct fl_text *text,
-                       struct fl_clue *clue, struct fl_faulted_launch *launch)
+bool fl_cuda_dump_clue(const struct fl_cuda_context *context, const struct fl_sm_errors *errors,
+                       struct fl_text *text, struct fl_clue *clue, struct fl_faulted_launch *launch)
 {
+    char name[FL_MAX_DUMP_NAME] = "";
     struct fl_dump_answer answer;
-    const char *failure = ask(name, errors, text, &answer);
+    const char *failure = NULL;
 
+    if (fl_cuda_exact_dump_name(name))
+        ask_about_theirs(name, text);
+    else if (context->dump == FL_DUMP_OURS)
+        failure = ask_about_ours(text);
+    else
+        return false;
+    failure = failure ?: parse(text, errors, &answer);
     if (failure) {
         fl_log(FL_LOG_WARN,
                "the report lacks the thread block, since the core dump%s%s cannot be "

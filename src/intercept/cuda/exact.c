@@ -1,5 +1,6 @@
 #include "intercept/cuda/exact.h"
 
+#include "intercept/cuda/dump_file.h"
 #include "process/log.h"
 #include "writer/writer.h"
 
@@ -13,9 +14,6 @@ enum {
 
 /* Leave every kind of memory out of the dump, and do not abort after it. */
 #define SKIP_EVERYTHING 0x3fU
-
-/* No file can be made here, so the driver gives the dump up. */
-#define NOWHERE "/proc/faultline/no-dump"
 
 /* CU_CTX_COREDUMP_ENABLE and CU_CTX_USER_COREDUMP_ENABLE, which older headers lack. */
 #define DUMP_FLAGS_OF_CONTEXT 0x60U
@@ -59,7 +57,7 @@ static void restore_defaults(enum fl_dump_scope scope)
 
     if (get(scope, DUMP_FLAGS, &flags, sizeof flags) == CUDA_SUCCESS && flags == SKIP_EVERYTHING)
         set(scope, DUMP_FLAGS, &(unsigned){0}, sizeof flags);
-    if (get(scope, DUMP_FILE, file, sizeof file) == CUDA_SUCCESS && strcmp(file, NOWHERE) == 0)
+    if (get(scope, DUMP_FILE, file, sizeof file) == CUDA_SUCCESS && strcmp(file, FL_DUMP_NAME) == 0)
         set(scope, DUMP_FILE, "", sizeof "");
 }
 
@@ -89,7 +87,7 @@ static const char *turn_on(void)
     if (set(scope, ON_EXCEPTION, &(bool){true}, sizeof(bool)))
         return "the driver refuses core dumps, as it does with CUDA_ENABLE_COREDUMP_ON_EXCEPTION=0";
     if (set(scope, DUMP_FLAGS, &(unsigned){SKIP_EVERYTHING}, sizeof flags) ||
-        set(scope, DUMP_FILE, NOWHERE, sizeof NOWHERE)) {
+        set(scope, DUMP_FILE, FL_DUMP_NAME, sizeof FL_DUMP_NAME)) {
         turn_off();
         return "the driver refuses its settings for core dumps";
     }

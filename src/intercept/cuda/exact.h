@@ -1,5 +1,5 @@
 /* Exact mode. With NVIDIA's documented core dump on exception turned on, the GPU stops at a page
- * fault and keeps the instruction's address. The layer wants that, and not the dump.
+ * fault and keeps the instruction's address, and the dump tells the launch and its thread block.
  * All are thread-safe.
  */
 #ifndef FL_INTERCEPT_CUDA_EXACT_H

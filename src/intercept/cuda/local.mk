@@ -7,6 +7,7 @@ libfaultline_la_SOURCES += \
 	src/intercept/cuda/driver.c src/intercept/cuda/driver.h \
 	src/intercept/cuda/events.c src/intercept/cuda/events.h \
 	src/intercept/cuda/dump.c src/intercept/cuda/dump.h \
+	src/intercept/cuda/dump_file.c src/intercept/cuda/dump_file.h \
 	src/intercept/cuda/exact.c src/intercept/cuda/exact.h \
 	src/intercept/cuda/fault.c src/intercept/cuda/fault.h \
 	src/intercept/cuda/graph.c src/intercept/cuda/graph.h \

@@ -3,7 +3,6 @@
 #include "announce/fault.h"
 #include "intercept/cuda/assertion.h"
 #include "intercept/cuda/dump.h"
-#include "intercept/cuda/exact.h"
 #include "intercept/cuda/instruction.h"
 #include "intercept/cuda/results.h"
 #include "intercept/cuda/rm_query.h"
@@ -101,18 +100,17 @@ static const char *detail_of(const struct fl_cuda_context *context,
 }
 
 /* An assertion's text is a clue already, and a copy's fault leaves no dump. */
-static void announce(struct fl_op *op, struct fl_fault *fault, const struct fl_sm_errors *errors,
+static void announce(const struct fl_cuda_context *context, struct fl_op *op,
+                     struct fl_fault *fault, const struct fl_sm_errors *errors,
                      struct fl_clue *clue)
 {
-    char name[FL_MAX_DUMP_NAME];
-    bool has_dump = !clue->source && errors->warp_error && fl_cuda_exact_dump_name(name);
     struct fl_faulted_launch faulted = {0};
     struct fl_text dump = {0};
     bool has_clue;
 
     fl_lock(FL_LOCK_REPORT);
     has_clue = clue->source ||
-               (has_dump && fl_cuda_dump_clue(name, errors, &dump, clue, &faulted)) ||
+               (errors->warp_error && fl_cuda_dump_clue(context, errors, &dump, clue, &faulted)) ||
                fl_cuda_instruction_clue(errors->pcs, errors->pc_count, clue);
     fl_announce_fault(op, fault, has_clue ? clue : NULL, faulted.kernel ? &faulted : NULL);
     fl_unlock(FL_LOCK_REPORT);
@@ -150,7 +148,7 @@ void fl_cuda_report(struct fl_cuda_context *context, int result, struct fl_op *o
         if (fault.type == FL_FAULT_OTHER)
             snprintf(fault.detail, sizeof fault.detail, "%s",
                      detail_of(context, &errors, asserted));
-        announce(op, &fault, &errors, &clue);
+        announce(context, op, &fault, &errors, &clue);
     }
     if (only_context)
         fl_assertion_forget();

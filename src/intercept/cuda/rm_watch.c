@@ -1,5 +1,6 @@
 #include "intercept/cuda/rm_watch.h"
 
+#include "intercept/cuda/dump_file.h"
 #include "process/lock.h"
 #include "process/process.h"
 #include "writer/writer.h"
@@ -141,6 +142,7 @@ static void copy_errors(struct fl_cuda_context *context, const struct rm_errors 
         if (!errors->address && warp_error == RM_WARP_ADDRESS_SPACE && state->address > UINT32_MAX)
             errors->address = state->address;
         add_pc(errors, state->pc);
+        fl_dump_file_allow();
     }
     errors->page_fault |= reply->has_page_fault != 0;
     if (errors->present || errors->page_fault)
@@ -171,6 +173,8 @@ static void watch_object(int fd, unsigned long request, const struct rm_object *
              was_allocated((const uint32_t *)rm, before, _IOC_SIZE(request)))
         remember(fd, (const struct rm_alloc *)rm);
     fl_unlock(FL_LOCK_DEVICES);
+    if (fl_dump_is_this_threads() && _IOC_NR(request) == RM_ALLOC && rm->class == RM_DEBUGGER_CLASS)
+        fl_dump_file_watch();
 }
 
 static int watch_ioctl(int fd, unsigned long request, void *argument)

@@ -36,6 +36,14 @@ def far_index(name="read_at", layout="t f o", path="/nowhere.cu", line=1, edit=N
     synchronize()
 
 
+def dumps_made(kernel):
+    gpu.Kernel(kernel)(FAR, 0)
+    gpu.attempt("cuCtxSynchronize")
+    gpu.say("written", gpu.attempt("sim_cuda_dumps_written"))
+    links = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+    gpu.say("open", sum("memfd" in link for link in links))
+
+
 def layers():
     pool, graph = torch.allocate(16 * MIB), Graph()
     with graph.capture() as stream:
@@ -137,6 +145,11 @@ def compiled(wrapper, kernel_file):
 def installed_model(path):
     module = runpy.run_path(path)
     nested(12, lambda: module["train"](Kernel("read_at"), gpu.WILD))  # trains
+    synchronize()
+
+
+def installed_allocator(path):
+    runpy.run_path(path)["run"](Kernel("read_at"), torch.library.sim_torch_allocate)
     synchronize()
 
 

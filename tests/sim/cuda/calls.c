@@ -176,6 +176,7 @@ __attribute__((constructor)) static void load(void)
     settings.late_assertions = number_from("SIM_CUDA_LATE_ASSERTIONS");
     settings.warp_ends = number_from("SIM_CUDA_WARP_ENDS");
     settings.dump_limit = number_from("SIM_CUDA_DUMP_LIMIT");
+    settings.dump_padding = number_from("SIM_CUDA_DUMP_PADDING");
     settings.slow_dump = number_from("SIM_CUDA_SLOW_DUMP");
     settings.late_sign_ms = number_from("SIM_CUDA_LATE_SIGN_MS");
     settings.mps = number_from("SIM_CUDA_MPS");

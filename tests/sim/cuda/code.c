@@ -171,6 +171,11 @@ void *code_relocated_cubin(uint64_t address, const char *ptx, const char *name, 
     return cubin;
 }
 
+bool code_is_loaded(uint64_t address)
+{
+    return taken[(address - FIRST_ADDRESS) / CODE_BYTES];
+}
+
 void code_unload(struct code *code)
 {
     /* A plain memset before a free is optimised away, and old glibcs lack explicit_bzero. */

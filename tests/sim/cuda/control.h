@@ -20,6 +20,7 @@
  *   SIM_CUDA_SLOW_DUMP=N             a dump lasts for N calls, which succeed meanwhile
  *   SIM_CUDA_LATE_SIGN_MS=N          such a dump gives its first sign that long after the fault
  *   SIM_CUDA_DUMP_LIMIT=N            a dump is cut short after N bytes, as on a full disk
+ *   SIM_CUDA_DUMP_PADDING=N          a dump has N more bytes, as if of other cubins
  *   SIM_CUDA_WARP_ENDS=1             the faulting warp has ended by the time of the dump
  *   SIM_CUDA_SHARED_ERRORS=1         one context's fault fails all others too
  *   SIM_CUDA_MPS=1                   the devices say that they are shared through MPS
@@ -94,6 +95,8 @@ struct sim_cuda_range {
 
 /* How often it was called, failed calls included. */
 unsigned long sim_cuda_calls(const char *name);
+
+int sim_cuda_dumps_written(void);
 
 /* The next count calls of each variant do nothing and return code. */
 void sim_cuda_fail(const char *name, int code, unsigned long count);

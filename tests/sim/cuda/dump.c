@@ -127,8 +127,16 @@ static FILE *create(const char *name)
     return file;
 }
 
+static int dumps_written;
+
+int sim_cuda_dumps_written(void)
+{
+    return dumps_written;
+}
+
 bool dump_write(CUcontext context)
 {
+    static char padding[1 << 16];
     struct dump dump = {create(*context->dump.file ? context->dump.file : DEFAULT_NAME),
                         .count = 1};
     Elf64_Ehdr header = {
@@ -143,8 +151,10 @@ bool dump_write(CUcontext context)
     if (!dump.file)
         return false;
     fwrite(&header, sizeof header, 1, dump.file);
-    if (context->faulted)
+    if (context->faulted && code_is_loaded(context->pc))
         add_sections(&dump, context);
+    for (size_t added = 0; added < settings.dump_padding; added += sizeof padding)
+        fwrite(padding, sizeof padding, 1, dump.file);
     header.e_shoff = round_up(ftell(dump.file), 8);
     header.e_shnum = dump.count;
     fseek(dump.file, (long)header.e_shoff, SEEK_SET);
@@ -155,5 +165,6 @@ bool dump_write(CUcontext context)
     if (settings.dump_limit && ftruncate(fileno(dump.file), (off_t)settings.dump_limit) != 0)
         abort();
     fclose(dump.file);
+    dumps_written++;
     return true;
 }

@@ -81,7 +81,8 @@ struct call {
 
 struct settings {
     bool beside_a_tool, late_assertions, mps, shared_errors, warp_ends;
-    unsigned long slow_dump, dump_limit, late_sign_ms, version, other_layout, old_allocations;
+    unsigned long slow_dump, dump_limit, dump_padding, late_sign_ms, version, other_layout,
+        old_allocations;
     bool initialized, no_virtual_memory, launch_blocking;
     unsigned long map_delay_us, queue_depth;
 };
@@ -189,6 +190,7 @@ struct code {
 
 void code_load(struct code *code, const char *ptx, const char *name);
 void *code_relocated_cubin(uint64_t address, const char *ptx, const char *name, size_t *size);
+bool code_is_loaded(uint64_t address);
 void code_unload(struct code *code);
 
 /* heap.c: addresses, and the bytes behind them */
