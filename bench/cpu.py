@@ -1,6 +1,8 @@
 """The benchmarks that need no GPU. They run the real layer on a driver that does nothing."""
+import itertools
 import operator
 import os
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -63,14 +65,17 @@ def allocation(build: Path) -> None:
 
 
 def stand_in(build: Path) -> None:
-    for memory in "blocks", "pool":
+    for memory, races in itertools.product(("blocks", "pool"), ("off", "on")):
         with tempfile.TemporaryDirectory(prefix="faultline-bench-") as folder:
-            samples = rows_of([sys.executable, Path(__file__).with_name("stand_in.py"),
-                               build / STAND_IN, memory, 4],
-                              {**preload(build, SWITCHED), "FAULTLINE_DIR": folder})["operator"]
+            rows = rows_of([sys.executable, Path(__file__).with_name("stand_in.py"),
+                            build / STAND_IN, memory, 4],
+                           {**preload(build, SWITCHED), "FAULTLINE_DIR": folder,
+                            "FAULTLINE_RACES": races})
+        samples = rows["operator"]
         samples["added"] = list(map(operator.sub, samples["faultline"], samples["bare"]))
-        show(f"An operator of the stand-in, with {memory}, in Python {sys.version.split()[0]}",
-             "ns", samples)
+        show(f"An operator of the stand-in, with {memory}, --races={races}, "
+             f"in Python {sys.version.split()[0]}", "ns", samples)
+        note("added driver calls", f"{statistics.mean(rows['calls']['faultline']):.3f}")
         note("faultline / bare", paired(samples["faultline"], samples["bare"]).against())
 
 

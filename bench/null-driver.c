@@ -3,16 +3,24 @@
  */
 #include "null-driver.h"
 
+#include <stdbool.h>
+#include <string.h>
+
+unsigned long null_driver_calls;
+static CUdeviceptr pinned;
+
 CUresult cuCtxGetCurrent(CUcontext *pctx)
 {
     static char context;
 
+    null_driver_calls++;
     *pctx = (CUcontext)&context;
     return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetDevice(CUdevice *device)
 {
+    null_driver_calls++;
     *device = 0;
     return CUDA_SUCCESS;
 }
@@ -42,15 +50,25 @@ CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
     static char pools[2];
 
+    null_driver_calls++;
     *pool = (CUmemoryPool)&pools[dev != 0];
     return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
-    *(int *)data = 0;
-    return ptr && attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? CUDA_SUCCESS
-                                                                   : CUDA_ERROR_INVALID_VALUE;
+    bool is_pinned = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && ptr == pinned;
+
+    null_driver_calls++;
+    *(int *)data = is_pinned ? CU_MEMORYTYPE_HOST : 0;
+    return ptr && (is_pinned || attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction hfunc)
@@ -68,6 +86,19 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 }
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+
+CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
+{
+    pinned = (CUdeviceptr)p;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+{
+    null_driver_calls++;
+    memset(dstHost, 0, ByteCount);
+    return CUDA_SUCCESS;
+}
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
                         unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,

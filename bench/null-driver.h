@@ -8,4 +8,7 @@ struct null_kernel {
     size_t struct_size;
 };
 
+/* Counts the queries and copies that the layer may make at any call. */
+extern unsigned long null_driver_calls;
+
 #endif

@@ -1,7 +1,7 @@
 """A step with the Python stacks of a Llama in transformers, on the operators of framework.c.
 
 Usage: stand_in.py LIBRARY blocks|pool SECONDS, with the switched layer preloaded. It prints the
-time of an operator, as bench.h says, with the hooks in and out.
+time of an operator, as bench.h says, with the hooks in and out, and the driver calls in one.
 """
 import ctypes
 import itertools
@@ -59,21 +59,28 @@ def llama() -> Module:
 def main() -> None:
     framework.framework_start(sys.argv[2] == "pool")
     model = llama()
-    free(model(0))
+    calls = ctypes.c_ulong.in_dll(framework, "null_driver_calls")
+
+    def step() -> None:
+        free(model(0))
+        framework.framework_wait()
+
+    step()
     before = process.bench_work_seen()
     free(model(0))
     operators = process.bench_work_seen() - before
     for _ in range(150):  # until every ring is full
-        free(model(0))
+        step()
     end = time.monotonic() + float(sys.argv[3])
     while time.monotonic() < end:
         for name in random.sample(["bare", "faultline"], 2):
             process.bench_restore_hooks()
             if name == "bare":
                 process.bench_bypass_hooks()
-            began = time.thread_time_ns()
-            free(model(0))
+            calls.value, began = 0, time.thread_time_ns()
+            step()
             print("operator", name, (time.thread_time_ns() - began) / operators, sep="\t")
+            print("calls", name, calls.value / operators, sep="\t")
 
 
 main()
