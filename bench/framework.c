@@ -5,7 +5,6 @@
 #include "bench.h"
 #include "null-driver.h"
 
-#define SEGMENT ((CUdeviceptr)1 << 45)
 #define TENSOR_BYTES (1 << 20)
 #define TENSORS 4096
 #define WEIGHTS 256
@@ -44,9 +43,9 @@ static CUdeviceptr new_tensor(void)
 void framework_start(int use_pool)
 {
     pooled = use_pool;
-    REQUIRE(pooled || !cuMemAlloc(&(CUdeviceptr){SEGMENT}, (size_t)TENSORS * TENSOR_BYTES));
+    REQUIRE(pooled || !cuMemAlloc(&(CUdeviceptr){NULL_SEGMENT}, (size_t)TENSORS * TENSOR_BYTES));
     while (cached < TENSORS) {
-        cache[cached] = SEGMENT + (TENSORS - 1 - cached) * TENSOR_BYTES;
+        cache[cached] = NULL_SEGMENT + (TENSORS - 1 - cached) * TENSOR_BYTES;
         cached++;
     }
     for (size_t i = 0; i < WEIGHTS; i++)
@@ -75,9 +74,12 @@ CUdeviceptr framework_operator(unsigned number, CUdeviceptr input)
     words[5] = input;
     words[6] = number % 2 ? weights[launches++ % WEIGHTS] : 0;
     other_work(3 * number + 1);
-    REQUIRE(!cuLaunchKernel((CUfunction)&kernels[number % KERNELS], 1, 1, 1, 128, 1, 1, 0, NULL,
-                            (void *[]){number % 4 ? &words[0] : &weights[number % WEIGHTS], words},
-                            NULL));
+    if (number % 16 == 15)
+        REQUIRE(!cuMemcpyDtoDAsync(output, input, TENSOR_BYTES, NULL));
+    else
+        REQUIRE(!cuLaunchKernel(
+            (CUfunction)&kernels[number % KERNELS], 1, 1, 1, 128, 1, 1, 0, NULL,
+            (void *[]){number % 4 ? &words[0] : &weights[number % WEIGHTS], words}, NULL));
     other_work(3 * number + 2);
     return output;
 }

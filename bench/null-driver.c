@@ -3,7 +3,6 @@
  */
 #include "null-driver.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 unsigned long null_driver_calls;
@@ -57,13 +56,16 @@ CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 
 CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
-    bool is_pinned = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && ptr == pinned;
-
     null_driver_calls++;
-    *(int *)data = is_pinned ? CU_MEMORYTYPE_HOST : 0;
-    return ptr && (is_pinned || attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
-               ? CUDA_SUCCESS
-               : CUDA_ERROR_INVALID_VALUE;
+    if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+        *(int *)data = 0;
+    else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && ptr - NULL_SEGMENT < NULL_SEGMENT)
+        *(int *)data = CU_MEMORYTYPE_DEVICE;
+    else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && ptr == pinned)
+        *(int *)data = CU_MEMORYTYPE_HOST;
+    else
+        return CUDA_ERROR_INVALID_VALUE;
+    return ptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuCtxSynchronize(void)
@@ -97,6 +99,12 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
 {
     null_driver_calls++;
     memset(dstHost, 0, ByteCount);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
+                           CUstream hStream)
+{
     return CUDA_SUCCESS;
 }
 

@@ -4,6 +4,9 @@
 
 #include <cuda.h>
 
+/* From here to twice as high, it calls an address the device's. */
+#define NULL_SEGMENT ((CUdeviceptr)1 << 45)
+
 struct null_kernel {
     size_t struct_size;
 };

@@ -4,7 +4,7 @@
 #ifndef FL_TRACK_ACCESSES_H
 #define FL_TRACK_ACCESSES_H
 
-#include "track/arguments.h"
+#include "track/dead_words.h"
 #include "track/uses.h"
 
 struct fl_access {
@@ -15,7 +15,7 @@ struct fl_access {
     uint64_t role_key;  /* tells this pointer of this call site from others: see track/samples.h */
     uint64_t context;   /* its range's */
     uint8_t kind;       /* likewise */
-    bool is_nested;     /* in a struct, and not its first word */
+    bool is_nested;     /* see struct fl_word */
     uint16_t parameter;
     uint32_t word;         /* see struct fl_binding */
     bool crowded;          /* another of the launch's pointers is too near for a sample */
@@ -28,8 +28,17 @@ struct fl_accesses {
     size_t count;
 };
 
-/* `arguments` may be NULL, as it is for a graph. The uses get no point. */
+/* Takes the launch's arguments or the words picked from them; a graph has neither. The uses get no
+ * point.
+ */
 struct fl_accesses fl_accesses_of(const struct fl_stored_work *work,
-                                  const struct fl_saved_arguments *arguments);
+                                  const struct fl_saved_arguments *arguments,
+                                  const struct fl_picked_words *picked);
+
+/* A hash of what decides the roles of a kernel's pointers, as far as it shows without a lookup: the
+ * call site, which words may be pointers, and which of those are equal or crowded. It needs no
+ * lock.
+ */
+uint64_t fl_access_pattern(const struct fl_stored_work *work, const struct fl_picked_words *picked);
 
 #endif

@@ -117,23 +117,34 @@ static bool is_overwritten(uint32_t ticket)
     return FL_LOAD(ring.position) - (ticket - 1) > ring.length;
 }
 
-/* Other threads may go on launching, so a copy counts only if its place was still its own after. */
-struct fl_saved_arguments *fl_arguments_recall(uint32_t ticket)
+static size_t kept_size(uint32_t ticket)
 {
     uint64_t *words = FL_ACQUIRE(ring.words);
-    struct fl_saved_arguments *copy;
-    size_t size;
 
     if (!ticket || !words || is_overwritten(ticket))
-        return NULL;
-    size = fl_min(sizeof *copy + at(words, ticket - 1)->size, MAX_BYTES);
-    copy = malloc(size);
-    if (!copy) {
+        return 0;
+    return fl_min(sizeof(struct fl_saved_arguments) + at(words, ticket - 1)->size, MAX_BYTES);
+}
+
+/* Other threads may go on launching, so a copy counts only if its place was still its own after. */
+size_t fl_arguments_recall_into(uint32_t ticket, struct fl_saved_arguments *copy, size_t room)
+{
+    size_t size = kept_size(ticket);
+
+    if (!size || size > room)
+        return 0;
+    memcpy(copy, at(ring.words, ticket - 1), size);
+    return !is_overwritten(ticket) && copy->ticket == ticket ? size : 0;
+}
+
+struct fl_saved_arguments *fl_arguments_recall(uint32_t ticket)
+{
+    size_t size = kept_size(ticket);
+    struct fl_saved_arguments *copy = size ? malloc(size) : NULL;
+
+    if (size && !copy)
         fl_writer_gap();
-        return NULL;
-    }
-    memcpy(copy, at(words, ticket - 1), size);
-    if (!is_overwritten(ticket) && copy->ticket == ticket)
+    if (copy && fl_arguments_recall_into(ticket, copy, size))
         return copy;
     free(copy);
     return NULL;

@@ -37,6 +37,9 @@ uint32_t fl_arguments_keep(const struct fl_arguments *arguments);
 /* From malloc; NULL once later ones have taken their place. */
 struct fl_saved_arguments *fl_arguments_recall(uint32_t ticket);
 
+/* The same into the caller's memory. Returns their size; 0 if they are gone, or do not fit. */
+size_t fl_arguments_recall_into(uint32_t ticket, struct fl_saved_arguments *copy, size_t room);
+
 /* From malloc; NULL if they are unknown, or memory ran out. */
 struct fl_saved_arguments *fl_arguments_copy(const struct fl_arguments *arguments);
 

@@ -5,9 +5,6 @@
 
 #define WORD sizeof(uint64_t)
 
-/* Most words are sizes and flags, and Linux loads no program's data this low. */
-#define LOWEST_ADDRESS (4 * FL_MIB)
-
 /* Higher for a better owner. A live one beats one that had ended, but any block beats its segment.
  */
 static unsigned rank_of(const struct fl_owner *owner, uint64_t time)
@@ -59,7 +56,7 @@ void fl_binding_mark_end(struct fl_binding *binding, const struct fl_binding *pr
 void fl_lookup_live(struct fl_binding *binding, const void *unused FL_UNUSED)
 {
     uint64_t address = binding->argument.value;
-    struct fl_slot *range = address >= LOWEST_ADDRESS ? fl_live_find(address) : NULL;
+    struct fl_slot *range = address >= FL_LOWEST_ADDRESS ? fl_live_find(address) : NULL;
     struct fl_block *block;
 
     if (!range || range->kind == FAULTLINE_KIND_RESERVATION)
@@ -75,18 +72,9 @@ void fl_lookup_live(struct fl_binding *binding, const void *unused FL_UNUSED)
                                                      block->born.time, .is_block = true});
 }
 
-static uint64_t word_at(const struct fl_saved_arguments *saved, size_t offset)
-{
-    uint64_t word;
-
-    memcpy(&word, (const char *)saved->words + offset, WORD);
-    return word;
-}
-
 /* Without a signature, each word is a pointer. More than a destination and a source is a batch. */
-static bool next_word(struct fl_binder *binder, struct fl_binding *binding)
+static bool next_word(struct fl_binder *binder, struct fl_word *word)
 {
-    struct fl_argument *word = &binding->argument;
     const struct fl_saved_arguments *saved = binder->arguments;
     const struct fl_signature *signature = saved->signature;
     uint32_t count = signature ? signature->count : saved->size / WORD;
@@ -95,20 +83,13 @@ static bool next_word(struct fl_binder *binder, struct fl_binding *binding)
         uint32_t index = binder->parameter;
         struct fl_parameter parameter =
             signature ? signature->parameters[index] : (struct fl_parameter){index * WORD, WORD};
-        size_t offset = parameter.offset + binder->offset;
-        size_t end = fl_min(parameter.offset + parameter.size, saved->size);
+        size_t byte = parameter.offset + binder->offset;
 
-        while (binder->ignored && offset + WORD <= end &&
-               (binder->ignored[offset / WORD] || !word_at(saved, offset)))
-            offset += WORD;
-        if (offset + WORD > end)
+        if (byte + WORD > fl_min(parameter.offset + parameter.size, saved->size))
             continue;
-        *word = (struct fl_argument){.reach = signature ? 0 : saved->reach,
-                                     .index = signature || count <= 2 ? index : FL_NO_ARGUMENT,
-                                     .flags = parameter.size > WORD ? FL_ARGUMENT_IN_STRUCT : 0};
-        word->value = word_at(saved, offset);
-        binding->word = (uint32_t)(offset / WORD);
-        binder->offset = (uint32_t)(offset + WORD - parameter.offset);
+        *word =
+            fl_word_at(saved, parameter, signature || count <= 2 ? index : FL_NO_ARGUMENT, byte);
+        binder->offset += WORD;
         return true;
     }
     return false;
@@ -116,15 +97,27 @@ static bool next_word(struct fl_binder *binder, struct fl_binding *binding)
 
 const struct fl_binding *fl_bind_next(struct fl_binder *binder)
 {
-    struct fl_binding binding = {.time = binder->time};
+    const struct fl_saved_arguments *saved = binder->arguments;
+    struct fl_binding *binding;
+    struct fl_word word;
 
-    if (!binder->arguments || !next_word(binder, &binding))
+    if (binder->word != binder->end)
+        word = *binder->word++;
+    else if (!saved || !next_word(binder, &word))
         return NULL;
-    binding.of_kernel = binder->arguments->signature;
+    binding = &binder->bindings[binder->turn ^= 1];
+    fl_clear(binding, sizeof *binding);
+    binding->of_kernel = !saved || saved->signature;
+    binding->argument.value = word.value;
+    binding->argument.reach = binding->of_kernel ? 0 : saved->reach;
+    binding->argument.index = word.parameter;
+    binding->argument.flags = word.in_struct ? FL_ARGUMENT_IN_STRUCT : 0;
+    binding->time = binder->time;
+    binding->word = word.offset;
+    binding->is_nested = word.is_nested;
     if (binder->lookup) {
-        binder->lookup(&binding, binder->data);
-        fl_binding_mark_end(&binding, &binder->current);
+        binder->lookup(binding, binder->data);
+        fl_binding_mark_end(binding, &binder->bindings[!binder->turn]);
     }
-    binder->current = binding;
-    return &binder->current;
+    return binding;
 }

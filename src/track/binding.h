@@ -6,11 +6,34 @@
 
 #include "track/arguments.h"
 
+/* Most words are sizes and flags, and Linux loads no program's data this low. */
+#define FL_LOWEST_ADDRESS (4 * FL_MIB)
+
+/* Eight bytes of a launch's arguments. */
+struct fl_word {
+    uint64_t value;
+    uint32_t offset;    /* among the arguments, in words */
+    uint16_t parameter; /* or FL_NO_ARGUMENT */
+    bool in_struct;
+    bool is_nested; /* in a struct, and not its first word */
+};
+
+static inline struct fl_word fl_word_at(const struct fl_saved_arguments *arguments,
+                                        struct fl_parameter parameter, uint32_t index, size_t byte)
+{
+    struct fl_word word = {0, (uint32_t)(byte / sizeof word.value), (uint16_t)index,
+                           parameter.size > sizeof word.value, byte > parameter.offset};
+
+    memcpy(&word.value, (const char *)arguments->words + byte, sizeof word.value);
+    return word;
+}
+
 struct fl_binding {
     struct fl_argument argument; /* with its owner, if it has one */
     uint64_t time;               /* when the work was given it */
     uint32_t word;               /* its offset among the arguments, in words */
     bool may_be_end;       /* the word before it points lower into the same memory, or ends there */
+    bool is_nested;        /* see struct fl_word */
     bool of_kernel;        /* and not of a copy or a fill */
     bool in_segment;       /* its owner holds blocks, and none of them is at that address */
     struct fl_slot *range; /* only fl_lookup_live() sets these two */
@@ -60,10 +83,12 @@ struct fl_binder {
     uint64_t time;
     fl_lookup *lookup; /* NULL leaves the owners to fl_bind_from_history() */
     const void *data;
-    const uint8_t *ignored; /* NULL; or nonzero for each word to skip, besides null words */
+    const struct fl_word *word,
+        *end; /* without `arguments`: some words of a kernel, to walk instead */
 
     uint32_t parameter, offset;
-    struct fl_binding current;
+    struct fl_binding bindings[2]; /* the latest and the one before it, in turns */
+    uint8_t turn;
 };
 
 const struct fl_binding *fl_bind_next(struct fl_binder *binder);

@@ -7,7 +7,6 @@
 #include "track/lock.h"
 #include "track/order.h"
 #include "track/samples.h"
-#include "writer/work.h"
 #include "writer/writer.h"
 
 #include <utlist.h>
@@ -93,7 +92,7 @@ static enum fl_answer is_race(const struct fl_use *a, const struct fl_use *b)
     return race && touches(a, first, b) && touches(b, second, a) ? FL_YES : FL_NO;
 }
 
-static void add(const struct fl_use *earlier, const struct fl_access *access,
+static void add(const struct fl_use *earlier, const struct fl_access *access, uint64_t entry,
                 struct fl_conflict **list)
 {
     struct fl_conflict *conflict = malloc(sizeof *conflict);
@@ -102,10 +101,8 @@ static void add(const struct fl_use *earlier, const struct fl_access *access,
         fl_writer_gap();
         return;
     }
-    *conflict = (struct fl_conflict){.earlier = *earlier,
-                                     .later = access->use,
-                                     .entries = fl_work_count(),
-                                     .range = *access->range};
+    *conflict = (struct fl_conflict){
+        .earlier = *earlier, .later = access->use, .entries = entry, .range = *access->range};
     if (access->block)
         conflict->block = *access->block;
     DL_APPEND(*list, conflict);
@@ -155,7 +152,7 @@ static bool is_library_setup(const struct fl_use *use)
     return line && line == program_line(fl_memo_get(&conflicts.creations, use->queue));
 }
 
-void fl_conflicts_find(const struct fl_access *access, struct fl_conflict **list)
+void fl_conflicts_find(const struct fl_access *access, uint64_t entry, struct fl_conflict **list)
 {
     const struct fl_use *uses = fl_uses_at(access->key), *later = &access->use;
     bool in_order = !(((const struct fl_queue *)fl_at(later->queue))->flags & FL_QUEUE_UNORDERED);
@@ -166,7 +163,7 @@ void fl_conflicts_find(const struct fl_access *access, struct fl_conflict **list
             continue;
         fl_samples_overlap(use, later);
         if (overlap(use, later) && is_race(use, later) != FL_NO && !is_library_setup(use))
-            add(use, access, list);
+            add(use, access, entry, list);
     }
 }
 

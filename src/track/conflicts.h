@@ -13,9 +13,9 @@ struct fl_conflict;
 void fl_conflicts_note_queue(struct fl_op *op, fl_ref queue);
 
 /* Compares an access with the earlier uses of its memory, before its launch enters the order of
- * work. Appends to a list, which starts as NULL. The caller holds the tracker's lock.
+ * work as `entry`. Appends to a list, which starts as NULL. The caller holds the tracker's lock.
  */
-void fl_conflicts_find(const struct fl_access *access, struct fl_conflict **list);
+void fl_conflicts_find(const struct fl_access *access, uint64_t entry, struct fl_conflict **list);
 
 /* Takes the list over, and keeps it if the driver has accepted the launch. Likewise. */
 void fl_conflicts_keep(struct fl_conflict *list, bool launched);

@@ -4,6 +4,8 @@
 #include "process/process.h"
 #include "writer/writer.h"
 
+#define WORD sizeof(uint64_t)
+
 /* A stack is full of the host's addresses, so a leftover in a struct has one within this many
  * words. PyTorch's kernels need more than 6. */
 #define NEAR 16
@@ -19,25 +21,37 @@ enum {
     STRAY_ADDRESS,
 };
 
-struct kernel {
-    uint64_t key;
+/* For each of those, the values that are worth a look. */
+static const struct {
+    uint64_t first, count;
+} notable[] = {[ONLY_POINTERS] = {1, UINT64_MAX},
+               [NUMBER] = {LOWEST_MAPPED, HIGHEST_MAPPED - LOWEST_MAPPED},
+               [STRAY_ADDRESS] = {0, 0}};
+
+struct fl_kernel_words {
     UT_hash_handle hh;
-    uint8_t words[];
+    uint64_t key;
+    struct fl_kernel_words *follower; /* the one that was last launched after it */
+    const struct fl_signature *signature;
+    uint8_t worst[];
 };
 
-static struct kernel *kernels FL_PER_PROCESS;
+static struct {
+    struct fl_kernel_words *all, *latest;
+} kernels FL_PER_PROCESS;
 
-static struct kernel *kernel_of(uint64_t key, size_t count)
+static struct fl_kernel_words *find_kernel(uint64_t key, const struct fl_signature *signature)
 {
-    struct kernel *kernel;
+    struct fl_kernel_words *kernel;
 
-    HASH_FIND(hh, kernels, &key, sizeof key, kernel);
-    if (!kernel && (kernel = calloc(1, sizeof *kernel + count))) {
+    HASH_FIND(hh, kernels.all, &key, sizeof key, kernel);
+    if (!kernel && (kernel = calloc(1, sizeof *kernel + signature->size / WORD))) {
         kernel->key = key;
-        HASH_ADD(hh, kernels, key, sizeof key, kernel);
+        kernel->signature = signature;
+        HASH_ADD(hh, kernels.all, key, sizeof key, kernel);
     }
     if (kernel && kernel->hh.tbl) {
-        FL_HASH_KEEP_SPARSE(kernels);
+        FL_HASH_KEEP_SPARSE(kernel);
         return kernel;
     }
     free(kernel);
@@ -45,43 +59,82 @@ static struct kernel *kernel_of(uint64_t key, size_t count)
     return NULL;
 }
 
-static uint8_t kind_of_dead_word(uint64_t value)
+/* A graph's own pool frees the blocks that its nodes go on using, so nodes are kept apart. A step
+ * repeats itself, so the next kernel can be fetched ahead.
+ */
+static struct fl_kernel_words *kernel_of(fl_ref name, const struct fl_signature *signature,
+                                         bool in_graph)
 {
-    return value >= LOWEST_MAPPED && value < HIGHEST_MAPPED ? STRAY_ADDRESS : NUMBER;
+    uint64_t key = fl_mix(fl_mix(in_graph, (uint64_t)name << 1), (uintptr_t)signature);
+    struct fl_kernel_words *last = kernels.latest, *kernel = last ? last->follower : NULL;
+
+    if (!kernel || kernel->key != key)
+        kernel = find_kernel(key, signature);
+    if (last)
+        last->follower = kernel;
+    for (size_t line = 0; kernel && kernel->follower && line < 3; line++)
+        __builtin_prefetch((const char *)&kernel->follower->key + 64 * line);
+    return kernels.latest = kernel;
 }
 
-static void lookup(struct fl_binding *binding, const void *words)
+static bool is_notable(uint64_t value, uint8_t worst)
+{
+    return value - notable[worst].first < notable[worst].count;
+}
+
+FL_HOT bool fl_pick_words(struct fl_picked_words *picked, size_t room, fl_ref name,
+                          const struct fl_saved_arguments *arguments, bool in_graph)
+{
+    const struct fl_signature *signature = arguments->signature;
+
+    picked->count = 0;
+    picked->kernel = kernel_of(name, signature, in_graph);
+    for (uint32_t i = 0; picked->kernel && i < signature->count; i++) {
+        struct fl_parameter parameter = signature->parameters[i];
+        size_t end = fl_min(parameter.offset + parameter.size, arguments->size);
+        const uint8_t *worst = &picked->kernel->worst[parameter.offset / WORD];
+
+        for (size_t byte = parameter.offset; byte + WORD <= end; byte += WORD) {
+            if (__builtin_expect(
+                    !is_notable(fl_word_at(arguments, parameter, i, byte).value, *worst++), true))
+                continue;
+            if (picked->count == room)
+                return false;
+            picked->items[picked->count++] = fl_word_at(arguments, parameter, i, byte);
+        }
+    }
+    return picked->kernel;
+}
+
+static void lookup(struct fl_binding *binding, const void *worst)
 {
     fl_lookup_live(binding, NULL);
-    if (words && (binding->argument.flags & FL_ARGUMENT_IN_STRUCT) && !fl_binding_is_live(binding))
-        ((uint8_t *)words)[binding->word] = kind_of_dead_word(binding->argument.value);
+    if ((binding->argument.flags & FL_ARGUMENT_IN_STRUCT) && !fl_binding_is_live(binding))
+        ((uint8_t *)worst)[binding->word] =
+            is_notable(binding->argument.value, NUMBER) ? STRAY_ADDRESS : NUMBER;
 }
 
-/* A graph's own pool frees the blocks that its nodes go on using, so nodes are kept apart. */
-struct fl_binder fl_bind_live_words(const struct fl_node *node, bool in_graph)
+/* Earlier launches may have shown more words to be dead since these were picked. */
+struct fl_binder fl_bind_picked_words(const struct fl_picked_words *picked, uint64_t time)
 {
-    const struct fl_saved_arguments *arguments = node->arguments;
-    const struct fl_signature *signature = arguments ? arguments->signature : NULL;
-    struct kernel *kernel = NULL;
+    uint8_t *worst = picked->kernel->worst;
+    struct fl_word *end = picked->items;
 
-    if (signature)
-        kernel = kernel_of(
-            fl_mix(fl_mix(in_graph, (uint64_t)node->work.name << 1), (uintptr_t)signature),
-            signature->size / sizeof *arguments->words);
-    if (!kernel)
-        return (struct fl_binder){signature ? NULL : arguments, node->site.time, .lookup = lookup};
-    for (size_t i = 0; i < arguments->size / sizeof *arguments->words; i++)
-        if (kernel->words[i] == NUMBER)
-            kernel->words[i] = kind_of_dead_word(arguments->words[i]);
-    return (struct fl_binder){arguments, node->site.time, lookup, kernel->words,
-                              .ignored = kernel->words};
+    for (const struct fl_word *word = end; word < picked->items + picked->count; word++) {
+        if (worst[word->offset] == ONLY_POINTERS)
+            *end++ = *word;
+        else if (is_notable(word->value, NUMBER))
+            worst[word->offset] = STRAY_ADDRESS;
+    }
+    return (struct fl_binder){NULL, time, lookup, worst, .word = picked->items, .end = end};
 }
 
-bool fl_word_is_among_leftovers(const struct fl_binder *binder, uint32_t word, uint32_t parameter)
+bool fl_word_is_among_leftovers(const struct fl_picked_words *picked, uint32_t word,
+                                uint32_t parameter)
 {
-    struct fl_parameter whole = binder->arguments->signature->parameters[parameter];
-    size_t first = fl_max(word - fl_min(word, NEAR), whole.offset / sizeof(uint64_t));
-    size_t end = fl_min(word + NEAR + 1, (whole.offset + whole.size) / sizeof(uint64_t));
+    struct fl_parameter whole = picked->kernel->signature->parameters[parameter];
+    size_t first = fl_max(word - fl_min(word, NEAR), whole.offset / WORD);
+    size_t end = fl_min(word + NEAR + 1, (whole.offset + whole.size) / WORD);
 
-    return memchr(binder->ignored + first, STRAY_ADDRESS, end - first);
+    return memchr(picked->kernel->worst + first, STRAY_ADDRESS, end - first);
 }

@@ -15,6 +15,7 @@
 static struct {
     struct fl_journal *journal;
     uint32_t limit; /* of the entries in this batch */
+    void (*catch_up)(uint32_t position);
 } batch FL_PER_PROCESS;
 
 /* Too large for the stack of a small thread. */
@@ -75,16 +76,17 @@ static void *apply_to_ranges(struct fl_journal_entry *entry, void *subject, bool
     return NULL;
 }
 
-/* Most tensors are freed within the batch that allocates them, and so need never be in a map. */
+/* Most tensors are freed within the batch that allocates them, and so need never be in a map,
+ * unless other work is interleaved that may look for them.
+ */
 static bool is_freed_by(const struct fl_journal_entry *entry, const struct fl_journal_entry *next)
 {
     return entry->size && !next->size && !FL_ACQUIRE(next->open) &&
            next->site.time >= entry->site.time;
 }
 
-FL_HOT static void apply_all(void)
+static void apply_entries(struct fl_journal *journal, void (*catch_up)(uint32_t position))
 {
-    struct fl_journal *journal = batch.journal;
     size_t count = journal->end;
 
     fl_journal_chain(&chains, journal->entries, count);
@@ -92,17 +94,36 @@ FL_HOT static void apply_all(void)
     for (size_t i = 0; i < count; i++) {
         struct fl_journal_entry *entry = &journal->entries[i];
         size_t next = chains.next[i];
-        bool short_lived = next && is_freed_by(entry, &journal->entries[next - 1]);
-        void *made = journal->allocator
-                         ? apply_to_blocks(journal->allocator, entry, unindexed[i], short_lived)
-                         : apply_to_ranges(entry, unindexed[i], short_lived);
+        bool short_lived = next && !catch_up && is_freed_by(entry, &journal->entries[next - 1]);
+        void *made;
 
+        if (catch_up)
+            catch_up((uint32_t)i);
+        made = journal->allocator
+                   ? apply_to_blocks(journal->allocator, entry, unindexed[i], short_lived)
+                   : apply_to_ranges(entry, unindexed[i], short_lived);
         if (made)
             unindexed[next - 1] = made;
         FL_PUBLISH(journal->first, (uint32_t)i + 1);
     }
     FL_PUBLISH(journal->end, 0);
     FL_PUBLISH(journal->first, 0);
+}
+
+FL_HOT static void apply_all(void)
+{
+    if (batch.journal && batch.journal->end)
+        apply_entries(batch.journal, batch.catch_up);
+    if (batch.catch_up)
+        batch.catch_up(UINT32_MAX);
+    batch.catch_up = NULL;
+}
+
+uint32_t fl_journal_interleave(void (*catch_up)(uint32_t position))
+{
+    batch.catch_up = catch_up;
+    fl_track_defer(apply_all);
+    return batch.journal ? batch.journal->end : 0;
 }
 
 /* False if the record has no room for a journal. */

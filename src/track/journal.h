@@ -26,4 +26,10 @@ struct fl_ordered_free {
 void fl_journal_free_begin(struct fl_ordered_free *call);
 void fl_journal_free_end(struct fl_ordered_free *call, int result);
 
+/* For other work that is put off, and must find the maps as they are now. Returns its position.
+ * When the journal is next applied, `catch_up` is told each position that has been reached, and
+ * then UINT32_MAX. The caller holds only FL_LOCK_TRACKER.
+ */
+uint32_t fl_journal_interleave(void (*catch_up)(uint32_t position));
+
 #endif

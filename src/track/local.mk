@@ -2,6 +2,7 @@ libcore_la_SOURCES += \
 	src/track/accesses.c src/track/accesses.h \
 	src/track/allocate.c src/track/allocate.h \
 	src/track/arguments.c src/track/arguments.h \
+	src/track/backlog.c src/track/backlog.h \
 	src/track/binding.c src/track/binding.h \
 	src/track/blocks.c src/track/blocks.h \
 	src/track/capture.c src/track/capture.h \

@@ -1,5 +1,5 @@
 /* Queues, and what orders their work: waits of the host, and events. These append to the work ring.
- * What follows from it is worked out at a fault, and only the check for races does so at once. All
+ * What follows from it is worked out at a fault, and only the check for races does so sooner. All
  * are thread-safe, and finding a queue that is known takes no lock.
  */
 #ifndef FL_TRACK_ORDER_H
@@ -55,12 +55,18 @@ static inline bool fl_checks_races(void)
     return fl_options()->races | fl_options()->host_races;
 }
 
-/* The rest is for the checks for races. This one applies an entry, counted as by fl_work_add(). */
+/* Whether a queue's next launch will follow all work that may still be running. It needs only
+ * FL_LOCK_TRACKER.
+ */
+bool fl_order_is_alone(fl_ref queue);
+
+/* The rest is for the checks for races, and needs the tracker's lock. This one applies an entry,
+ * counted as by fl_work_add().
+ */
 struct fl_point fl_order_apply(const struct fl_stored_work *stored, uint64_t entry);
 
-/* These need the tracker's lock. The first tells whether a launch may have to finish before
- * the next command of a queue, or with 0 before the host's. `type` is that command's, or 0 for one
- * that follows all of its queue's work.
+/* Whether a launch may have to finish before the next command of a queue, or with 0 before the
+ * host's. `type` is that command's, or 0 for one that follows all of its queue's work.
  */
 bool fl_order_may_be_before(struct fl_point launch, fl_ref queue, unsigned type);
 

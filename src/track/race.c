@@ -1,5 +1,6 @@
 #include "track/race.h"
 
+#include "track/backlog.h"
 #include "track/conflicts.h"
 #include "track/findings.h"
 #include "track/lock.h"
@@ -11,48 +12,109 @@
 /* Looking for samples costs a cache miss for each that is on the way. */
 #define CALLS_PER_POLL 64
 
-/* A launch between its two calls. */
-static FL_PER_THREAD struct {
-    struct fl_point point;
+/* A launch between the two halves of its check. */
+struct check {
     struct fl_accesses accesses;
     struct fl_conflict *conflicts;
-    bool undecided; /* the launch has left a conflict to be reported */
+};
+
+static FL_PER_THREAD struct {
+    struct check check;
+    struct fl_deferred_launch *deferred;
+    bool undecided; /* this thread has left a conflict to be reported */
 } current;
 
-#define EACH_ACCESS(access)                                 \
-    for (struct fl_access *access = current.accesses.items; \
-         access < current.accesses.items + current.accesses.count; access++)
+#define EACH_ACCESS(access, check)                           \
+    for (struct fl_access *access = (check)->accesses.items; \
+         access < (check)->accesses.items + (check)->accesses.count; access++)
 
-static void check(struct fl_access *access, bool may_sample)
+/* `pattern` is that of a launch from the backlog, which it is too late to sample. */
+static void compare(struct check *check, uint64_t entry, bool may_sample, struct fl_role *pattern)
 {
-    struct fl_use *use = &access->use;
+    EACH_ACCESS (access, check) {
+        struct fl_use *use = &access->use;
 
-    if (use->touch == FL_TOUCH_UNKNOWN && !access->crowded)
-        use->role = fl_role_of(access->role_key);
-    if (use->role && may_sample)
-        fl_sample_plan(use, access->end, ((const struct fl_queue *)fl_at(use->queue))->device);
-    fl_conflicts_find(access, &current.conflicts);
+        if (use->touch == FL_TOUCH_UNKNOWN && !access->crowded)
+            use->role = fl_role_of(access->role_key, FL_ROLE_OF_POINTER);
+        if (use->role && pattern)
+            fl_role_skip_turn(use->role, pattern);
+        else if (use->role && may_sample)
+            fl_sample_plan(use, access->end, ((const struct fl_queue *)fl_at(use->queue))->device);
+        fl_conflicts_find(access, entry, &check->conflicts);
+    }
+}
+
+static void enter_order(struct check *check, const struct fl_stored_work *work, uint64_t entry)
+{
+    struct fl_point point = fl_order_apply(work, entry);
+
+    EACH_ACCESS (access, check)
+        access->use.point = point;
+}
+
+static void finish(struct check *check, bool launched)
+{
+    EACH_ACCESS (access, check) {
+        if (launched)
+            fl_uses_add(access->key, &access->use);
+        if (launched && access->range_key)
+            fl_uses_add(access->range_key, &access->use);
+    }
+    fl_conflicts_keep(check->conflicts, launched);
+    current.undecided |= check->conflicts != NULL;
+    free(check->accesses.items);
+    *check = (struct check){0};
+}
+
+/* If the launch is still in the driver, its own thread finishes the check. */
+static void check_late(const struct fl_deferred_launch *launch, void *open)
+{
+    struct check closed = {0}, *check = open ?: &closed;
+
+    check->accesses =
+        fl_accesses_of(&launch->work, launch->arguments, launch->pattern ? &launch->words : NULL);
+    compare(check, launch->entry, false, launch->pattern);
+    enter_order(check, &launch->work, launch->entry);
+    if (!open)
+        finish(check, true);
+}
+
+static void check_now(struct fl_op *op, const struct fl_stored_work *work, bool may_sample)
+{
+    struct check *check = &current.check;
+    struct fl_saved_arguments *arguments =
+        fl_work_has_nodes(work->type) ? NULL : fl_arguments_recall(work->contents);
+
+    fl_track_lock();
+    if (work->queue && (fl_options()->races || work->type != FL_WORK_KERNEL))
+        check->accesses = fl_accesses_of(work, arguments, NULL);
+    if (fl_options()->races)
+        compare(check, op->launch, may_sample, NULL);
+    enter_order(check, work, op->launch);
+    fl_track_unlock();
+    free(arguments);
+    EACH_ACCESS (access, check)
+        if (access->use.sample)
+            fl_sample_before(op, &access->use, access->context);
+}
+
+/* Only a launch that could be sampled counts towards a sample. A copy's trap is needed at once. */
+static bool may_defer(const struct fl_stored_work *work, bool may_sample)
+{
+    if (!fl_options()->races || fl_work_has_nodes(work->type))
+        return false;
+    return work->type == FL_WORK_KERNEL ? may_sample
+                                        : work->type == FL_WORK_FILL || !fl_options()->host_races;
 }
 
 void fl_race_launch_begin(struct fl_op *op, const struct fl_stored_work *work, bool may_sample)
 {
-    struct fl_saved_arguments *arguments =
-        fl_work_has_nodes(work->type) ? NULL : fl_arguments_recall(work->contents);
-
     /* One call may run several command lists. */
     fl_race_launch_end(op, true);
-    fl_track_lock();
-    if (work->queue && (fl_options()->races || work->type != FL_WORK_KERNEL))
-        current.accesses = fl_accesses_of(work, arguments);
-    if (fl_options()->races)
-        EACH_ACCESS (access)
-            check(access, may_sample);
-    fl_track_unlock();
-    free(arguments);
-    current.point = fl_order_apply(work, op->launch);
-    EACH_ACCESS (access)
-        if (access->use.sample)
-            fl_sample_before(op, &access->use, access->context);
+    if (may_defer(work, may_sample))
+        current.deferred = fl_backlog_add(work, op->launch, check_late, &current.check);
+    if (!current.deferred)
+        check_now(op, work, may_sample);
 }
 
 /* A fill of host memory is often a flag, which the host polls. */
@@ -64,35 +126,33 @@ static bool is_pinned_copy(const struct fl_access *access)
 
 void fl_race_launch_end(struct fl_op *op, bool launched)
 {
-    if (!current.accesses.count)
+    struct fl_deferred_launch *deferred = current.deferred;
+    struct check *check = &current.check;
+
+    current.deferred = NULL;
+    if (deferred && launched && fl_backlog_close(deferred, check))
         return;
-    EACH_ACCESS (access) {
-        access->use.point = current.point;
+    if (deferred)
+        fl_track_update(); /* which begins the check, unless another thread has */
+    if (!check->accesses.count)
+        return;
+    EACH_ACCESS (access, check) {
         if (access->use.sample)
             fl_sample_after(op, &access->use, launched);
         if (launched && is_pinned_copy(access))
             fl_trap_set(op, &access->use);
     }
     fl_track_lock();
-    EACH_ACCESS (access) {
-        if (launched)
-            fl_uses_add(access->key, &access->use);
-        if (launched && access->range_key)
-            fl_uses_add(access->range_key, &access->use);
-    }
-    fl_conflicts_keep(current.conflicts, launched);
+    finish(check, launched);
     fl_track_unlock();
-    free(current.accesses.items);
-    current.undecided |= current.conflicts != NULL;
-    current.conflicts = NULL;
-    current.accesses = (struct fl_accesses){0};
 }
 
 void fl_race_collect(struct fl_op *op)
 {
     static FL_PER_THREAD unsigned calls;
 
-    if (fl_options()->races && (op->waited || current.undecided || ++calls % CALLS_PER_POLL == 0))
+    if (fl_options()->races && (op->waited || current.undecided ||
+                                (++calls % CALLS_PER_POLL == 0 && fl_samples_are_pending())))
         fl_conflicts_report(op);
     current.undecided = false;
     if (fl_options()->host_races)

@@ -23,7 +23,7 @@ enum {
 struct fl_role {
     uint64_t key;
     struct fl_role *follower; /* the one that was last needed after it */
-    uint64_t launches;
+    uint64_t launches, due;   /* the latter is the number of the next one to sample */
     uint64_t first_sample;
     uint8_t ever, always; /* the windows that its samples have seen change */
     bool ever_both;
@@ -55,7 +55,7 @@ struct sample {
 };
 
 static struct {
-    struct fl_role *roles, *last_needed;
+    struct fl_role *roles, *last_needed[2];
     struct sample *ring;
     struct sample *pending; /* a list, oldest first */
     size_t pending_count;
@@ -84,9 +84,9 @@ static struct fl_role *find_role(uint64_t key)
 }
 
 /* A step repeats itself, and evicts the table from the caches between two launches. */
-struct fl_role *fl_role_of(uint64_t key)
+struct fl_role *fl_role_of(uint64_t key, enum fl_role_kind kind)
 {
-    struct fl_role *last = samples.last_needed, *role = last ? last->follower : NULL;
+    struct fl_role *last = samples.last_needed[kind], *role = last ? last->follower : NULL;
 
     if (!role || role->key != key)
         role = find_role(key);
@@ -94,7 +94,24 @@ struct fl_role *fl_role_of(uint64_t key)
         last->follower = role;
     if (role)
         __builtin_prefetch(role->follower);
-    return samples.last_needed = role;
+    return samples.last_needed[kind] = role;
+}
+
+bool fl_role_take_turn(struct fl_role *role)
+{
+    uint64_t number = ++role->launches;
+
+    if (number < role->due)
+        return false;
+    role->due =
+        number < FIRST_LAUNCHES ? number + 1 : UINT64_C(2) << (63 - __builtin_clzll(number));
+    return true;
+}
+
+void fl_role_skip_turn(struct fl_role *role, struct fl_role *pattern)
+{
+    if (++role->launches >= role->due)
+        pattern->due = 0;
 }
 
 static struct sample *find(uint64_t ticket)
@@ -119,15 +136,13 @@ static uint8_t readable(uint64_t address, uint64_t end, int device)
 
 void fl_sample_plan(struct fl_use *use, uint64_t end, int device)
 {
-    uint64_t number = use->role->launches + 1, half = (end - use->address) / 2;
+    uint64_t half = (end - use->address) / 2;
     struct sample sample = {
         .role = use->role, .addresses = {use->address, use->address + half}, .state = PLANNED};
-    bool due = number <= FIRST_LAUNCHES || !(number & (number - 1));
 
-    if (due && samples.pending_count == RING)
+    if (samples.pending_count == RING && use->role->launches + 1 >= use->role->due)
         return;
-    use->role->launches = number;
-    if (!due || !(sample.sizes[0] = readable(use->address, end, device)))
+    if (!fl_role_take_turn(use->role) || !(sample.sizes[0] = readable(use->address, end, device)))
         return;
     if (half >= FL_SAMPLE_WINDOW)
         sample.sizes[1] = readable(sample.addresses[1], end, device);
@@ -142,7 +157,7 @@ void fl_sample_plan(struct fl_use *use, uint64_t end, int device)
     use->sample = sample.ticket = samples.latest;
     samples.ring[sample.ticket % RING] = sample;
     DL_APPEND(samples.pending, &samples.ring[sample.ticket % RING]);
-    samples.pending_count++;
+    FL_STORE(samples.pending_count, samples.pending_count + 1);
     use->role->first_sample = use->role->first_sample ?: use->sample;
 }
 
@@ -233,6 +248,11 @@ static void learn(struct sample *sample, const struct sample *rival)
     sample->role->ever_both |= changed == BOTH;
 }
 
+bool fl_samples_are_pending(void)
+{
+    return FL_LOAD(samples.pending_count);
+}
+
 void fl_samples_poll(void)
 {
     struct sample *sample, *next;
@@ -246,7 +266,7 @@ void fl_samples_poll(void)
             learn(sample, rival);
         FL_STORE(sample->state, FREE);
         DL_DELETE(samples.pending, sample);
-        samples.pending_count--;
+        FL_STORE(samples.pending_count, samples.pending_count - 1);
     }
 }
 

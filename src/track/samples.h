@@ -12,8 +12,19 @@
 /* Bytes at the pointer, and as many halfway from there to the end of its memory. */
 #define FL_SAMPLE_WINDOW 64
 
-/* What one pointer of one call site is for. NULL once there are too many. */
-struct fl_role *fl_role_of(uint64_t key);
+enum fl_role_kind {
+    FL_ROLE_OF_POINTER, /* what one pointer of one call site is for */
+    FL_ROLE_OF_LAUNCH,  /* counts the launches with one pattern, to tell when they are due */
+};
+
+/* NULL once there are too many. This and the next need only FL_LOCK_TRACKER. */
+struct fl_role *fl_role_of(uint64_t key, enum fl_role_kind kind);
+
+/* Counts a launch, and returns whether it is due for a sample. */
+bool fl_role_take_turn(struct fl_role *role);
+
+/* Counts one that is past sampling. If it was due, the next launch with that pattern is. */
+void fl_role_skip_turn(struct fl_role *role, struct fl_role *pattern);
 
 /* Sets use->sample, if its role is due for one. `end` is that of its memory. */
 void fl_sample_plan(struct fl_use *use, uint64_t end, int device);
@@ -25,6 +36,9 @@ void fl_sample_after(const struct fl_op *op, const struct fl_use *use, bool laun
 /* For two uses that may run at once, so that neither is taken for the cause of the other's writes.
  */
 void fl_samples_overlap(const struct fl_use *earlier, const struct fl_use *later);
+
+/* Without the lock. */
+bool fl_samples_are_pending(void);
 
 /* Learns from the samples that have arrived. */
 void fl_samples_poll(void);

@@ -124,6 +124,8 @@ void fl_trap_set(struct fl_op *op, const struct fl_use *copy)
  * finish, which would change the program's results. */
 void fl_traps_collect(struct fl_op *op)
 {
+    if (!op->waited && !FL_LOAD(traps.count))
+        return;
     fl_track_lock();
     EACH_TRAP (trap, 0, UINT64_MAX)
         if (fl_order_may_be_before(trap->copy.point, 0, 0))

@@ -76,6 +76,24 @@ class Cuda(Checks, marks.Case):
     def test_a_kernel_is_known_as_a_writer_from_its_earlier_launches(self):
         self.race("learnt_long_before")
 
+    def test_a_second_streams_first_work_races_with_a_long_run_on_the_first(self):
+        for rounds in "20", "1500":
+            race = self.race("first_work_after_a_long_run", rounds)
+            self.assertEqual([mark(race["kernel"]["launched_at"]), mark(race["at"])],
+                             ["the long run", "the first work"])
+            self.assertIn("record_stream", race["advice"])
+
+    def test_a_well_known_launch_that_races_is_reported_at_its_call(self):
+        run = self.layered(*self.command("known_site_races_at_last"), **RACES)
+        self.assertStatus(run, -9)
+        self.assertEqual(self.only(run.events("finding"))["finding"], "missing-wait")
+
+    def test_a_well_known_launch_is_sampled_again_when_it_works_in_place(self):
+        self.race("in_place_at_last")
+
+    def test_a_refused_launch_is_no_use_on_a_busy_stream_either(self):
+        self.assertCorrect("refused_after_other_work", **RACES)
+
     def test_later_reads_do_not_hide_the_write(self):
         race = self.race("many_readers_after_the_write")
         self.assertEqual(mark(race["kernel"]["launched_at"]), "the write")

@@ -63,11 +63,13 @@ copy_blocks(const struct fl_cuda_submission *submission)
         !(submission->plain || fl_checks_races()))
         return FL_NO;
     to = side_of(copy->pointers[0]);
+    if (to == DEVICE && !submission->plain)
+        return FL_NO;
     from = side_of(copy->pointers[1]);
     if (from == DEVICE && (to == PAGEABLE || (to == PINNED && submission->plain)))
         return FL_YES;
     if (from == PINNED && to == DEVICE)
-        return submission->plain ? FL_YES : FL_NO;
+        return FL_YES;
     /* These wait for their stream or return with their data nearly there, and programs count on it.
      */
     return fl_checks_races() && (submission->plain ? to != DEVICE || from != DEVICE

@@ -1,5 +1,6 @@
 """Two streams that touch the same memory, with and without a wait between them."""
 import itertools
+import os
 from ctypes import byref, c_uint64
 
 import gpu
@@ -58,6 +59,49 @@ def learnt_long_before():
         if not last:
             call("cuStreamSynchronize", one)
     work("reads", memory, other)
+    gpu.synchronize()
+
+
+def first_work_after_a_long_run(rounds):
+    """The last tensor is freed before its launch is checked, and the next has its address."""
+    torch, one = gpu.Torch(), new_stream()
+    for last in int(rounds) * [False] + [True]:
+        if last:
+            gpu.synchronize()
+        block = torch.allocate(SIZE)
+        work("write_byte", block, one)  # the long run
+        torch.free(block)
+    work("fills", torch.allocate(SIZE), new_stream())  # the first work
+    gpu.synchronize()
+
+
+def known_site_races_at_last():
+    """The process ends with no wait and no exit handler."""
+    one, other, memory = new_stream(), new_stream(), gpu.allocate(SIZE)
+    for last in 20 * [False] + [True]:
+        gpu.synchronize()
+        if last:
+            work("fills", memory, other)
+            work("reads", gpu.allocate(SIZE), one)
+        work("reads", memory, one)
+    os.kill(os.getpid(), 9)
+
+
+def in_place_at_last():
+    copy, memory, stream = Kernel("copy_at"), gpu.allocate(SIZE), new_stream()
+    gpu.store(memory, 0x0201)
+    for to in 20 * [gpu.allocate(SIZE)] + [memory]:
+        copy(to, 0, memory, 1, stream=stream)
+    work("reads", memory, new_stream())
+    gpu.synchronize()
+
+
+def refused_after_other_work():
+    memory, stream = gpu.allocate(SIZE), new_stream()
+    work("reads", memory, stream)
+    gpu.fail("cuMemsetD8Async", 1)
+    gpu.attempt("cuMemsetD8Async", memory, 1, SIZE, stream)
+    work("reads", memory, new_stream())
     gpu.synchronize()
 
 
