@@ -47,10 +47,7 @@ static bool keep_words(struct fl_deferred_launch *launch)
         return false;
     launch->pattern =
         fl_role_of(fl_access_pattern(&launch->work, &launch->words), FL_ROLE_OF_LAUNCH);
-    if (!launch->pattern || fl_role_take_turn(launch->pattern))
-        return false;
-    backlog.words += (uint32_t)launch->words.count;
-    return true;
+    return launch->pattern && !fl_role_take_turn(launch->pattern);
 }
 
 /* A copy's or a fill's arguments are small, and are kept whole. */
@@ -61,10 +58,11 @@ static bool keep_arguments(struct fl_deferred_launch *launch)
     launch->arguments = (struct fl_saved_arguments *)&backlog.batch->words[backlog.words];
     size = fl_arguments_recall_into(launch->work.contents, launch->arguments,
                                     MAX_WORDS * sizeof(struct fl_word));
-    backlog.words += (uint32_t)(fl_round_up(size, sizeof(struct fl_word)) / sizeof(struct fl_word));
+    launch->words.count = fl_round_up(size, sizeof(struct fl_word)) / sizeof(struct fl_word);
     return size;
 }
 
+/* A kernel is counted even if it cannot wait, so that its pattern is due when its roles are. */
 static struct fl_deferred_launch *append(const struct fl_stored_work *work, uint64_t entry)
 {
     struct fl_deferred_launch *launch = &backlog.batch->launches[backlog.end];
@@ -73,8 +71,13 @@ static struct fl_deferred_launch *append(const struct fl_stored_work *work, uint
     launch->entry = entry;
     launch->arguments = NULL;
     launch->pattern = NULL;
-    if (!(work->type == FL_WORK_KERNEL ? keep_words(launch) : keep_arguments(launch)))
+    if (!(work->type == FL_WORK_KERNEL ? keep_words(launch) : keep_arguments(launch)) ||
+        !fl_order_is_alone(work->queue))
         return NULL;
+    /* There must be room to look at the next one. Otherwise the caller's check makes room. */
+    if (backlog.end + 1 == LAUNCHES || backlog.words + launch->words.count + MAX_WORDS > WORDS)
+        return NULL;
+    backlog.words += (uint32_t)launch->words.count;
     launch->position = fl_journal_interleave(catch_up);
     backlog.end++;
     __builtin_prefetch(launch + 2, 1);
@@ -91,9 +94,7 @@ FL_HOT struct fl_deferred_launch *fl_backlog_add(const struct fl_stored_work *wo
     fl_lock(FL_LOCK_TRACKER);
     backlog.check = check;
     backlog.batch = backlog.batch ?: calloc(1, sizeof *backlog.batch);
-    /* When there is no room, the caller's own check empties the backlog. */
-    if (backlog.batch && backlog.end < LAUNCHES && backlog.words + MAX_WORDS <= WORDS &&
-        fl_order_is_alone(work->queue))
+    if (backlog.batch)
         launch = append(work, entry);
     if (launch)
         FL_STORE(launch->open, open); /* an earlier launch's thread may still look here */
