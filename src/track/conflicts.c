@@ -25,6 +25,7 @@ static struct {
     struct fl_conflict *undecided;
     size_t count;
     struct fl_memo creations; /* by queue: the stack of the call that made it */
+    struct fl_memo captures;  /* by program_line(): 1 if that call has begun one */
     struct fl_memo findings;  /* by the stack of either launch */
     struct fl_memo reported; /* by a pair of queues: `entries` of its latest race, cut to 32 bits */
 } conflicts FL_PER_PROCESS;
@@ -142,14 +143,22 @@ static uint64_t program_line(fl_ref stack)
     return python ^ native;
 }
 
-/* A library may make a stream, and clear its own memory on it without a wait, all in one call, as
- * for a new handle. Its caller could not add that wait.
+void fl_conflicts_note_capture(struct fl_op *op)
+{
+    if (fl_options()->races)
+        fl_memo_set(&conflicts.captures, program_line(fl_op_site(op)->stack), 1);
+}
+
+/* In one call, a library may make a stream and clear its own memory on it, as for a new handle. Or
+ * it may seed its own state and begin a capture. Its caller does not know of that work.
  */
 static bool is_library_setup(const struct fl_use *use)
 {
-    uint64_t line = use->type == FL_WORK_FILL ? program_line(use->site.stack) : 0;
+    uint64_t line = program_line(use->site.stack);
 
-    return line && line == program_line(fl_memo_get(&conflicts.creations, use->queue));
+    return line && (fl_memo_get(&conflicts.captures, line) ||
+                    (use->type == FL_WORK_FILL &&
+                     line == program_line(fl_memo_get(&conflicts.creations, use->queue))));
 }
 
 void fl_conflicts_find(const struct fl_access *access, uint64_t entry, struct fl_conflict **list)

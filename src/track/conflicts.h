@@ -12,6 +12,9 @@ struct fl_conflict;
 /* For a queue that the program has just asked for. Without the lock. */
 void fl_conflicts_note_queue(struct fl_op *op, fl_ref queue);
 
+/* Likewise for a capture that it begins. */
+void fl_conflicts_note_capture(struct fl_op *op);
+
 /* Compares an access with the earlier uses of its memory, before its launch enters the order of
  * work as `entry`. Appends to a list, which starts as NULL. The caller holds the tracker's lock.
  */

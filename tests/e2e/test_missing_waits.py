@@ -62,6 +62,10 @@ class Cuda(Checks, marks.Case):
             with self.subTest(words):
                 self.assertCorrect(*words, **RACES)
 
+    def test_work_in_the_call_that_begins_a_capture_is_the_library_s_own(self):
+        self.assertCorrect("seeded_before_a_capture", "one call", **RACES)
+        self.race("seeded_before_a_capture", "two calls")
+
     def test_a_word_that_has_held_junk_or_lies_among_it_is_dead(self):
         self.assertCorrect("dead_word", "junk before", **RACES)
         self.assertCorrect("dead_word", "junk beside", **RACES)

@@ -1,6 +1,7 @@
 #include "intercept/cuda/capture.h"
 
 #include "process/lock.h"
+#include "track/conflicts.h"
 #include "track/graph.h"
 
 /* The stream's next node will depend on the one that was added last, and on no other. */
@@ -23,6 +24,7 @@ void fl_cuda_capture_begins(struct fl_call *call, CUstream stream)
     fl_ref queue = fl_cuda_queue(&call->op, stream);
 
     fl_capture_begin(queue, fl_queue_context(queue));
+    fl_conflicts_note_capture(&call->op);
     /* Guard mode may be in a wait, which would break the capture. */
     fl_lock_wait_for_sharers();
 }

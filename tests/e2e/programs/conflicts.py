@@ -193,6 +193,18 @@ def library_setup():
     gpu.synchronize()
 
 
+def seeded_before_a_capture(calls):
+    memory, stream = gpu.allocate(SIZE), new_stream()
+    steps = [("cuMemsetD8Async", memory, 1, SIZE, stream), ("cuStreamBeginCapture_v2", stream, 0)]
+    if calls == "two calls":
+        call(*steps.pop(0))
+    for words in steps:
+        call(*words)
+    call("cuStreamEndCapture", stream, byref(c_uint64()))
+    work("reads", memory, new_stream())
+    gpu.synchronize()
+
+
 def refused_launch():
     memory = gpu.allocate(SIZE)
     gpu.fail("cuMemsetD8Async", 1)
