@@ -25,7 +25,7 @@ class Variant(NamedTuple):
 
 
 def deep(build: Path, *flags: str, library: str = LAYER, workers: int = 1,
-         warm_up: int = 40) -> Variant:
+         warm_up: int = 20) -> Variant:
     """Its first steps unmap every tensor, and are not what a long job takes."""
     return Variant(workers, {}, "guarded", [str(build / "faultline"), "run", "--deep", *flags, "--",
                                             "env", f"LD_PRELOAD={build / library}"], warm_up)

@@ -380,5 +380,5 @@ void fl_options_load(struct fl_options *options, char *const *environment)
         !is_given(environment, FL_OPTION_PREFIX "GUARD_BUDGET"))
         options->guard_share = 75;
     if (!is_given(environment, FL_OPTION_PREFIX "GUARD_UNMAP"))
-        options->guard_unmap = 31; /* a prime, so that each of a model's layers gets its turn */
+        options->guard_unmap = 127; /* a prime, so that each of a model's layers gets its turn */
 }

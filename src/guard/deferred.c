@@ -16,8 +16,9 @@
 #define SHORT_WAIT (50 * MILLISECOND)
 #define LONG_WAIT (5000 * MILLISECOND)
 
-/* How often a pair of lines has to allocate and free before its frees are only sampled. */
-#define ALWAYS_UNMAPPED 256
+/* So many frees are always unmapped. The former take the driver less than a second. */
+#define FIRST_OF_PROCESS 8192
+#define FIRST_OF_CODE 8
 
 struct pending {
     struct pending *prev, *next;
@@ -56,6 +57,7 @@ static struct lane *find_lane(fl_ref queue)
 static bool may_stay_mapped(const struct pending *entry)
 {
     static struct fl_memo frees FL_PER_PROCESS;
+    static uint64_t total FL_PER_PROCESS;
     uint64_t pair = (uint64_t)entry->block->range.born.stack << 32 | entry->op.site.stack;
     uint32_t earlier;
 
@@ -63,7 +65,8 @@ static bool may_stay_mapped(const struct pending *entry)
         return false;
     earlier = fl_memo_get(&frees, pair);
     fl_memo_set(&frees, pair, earlier + 1);
-    return earlier >= ALWAYS_UNMAPPED && earlier % fl_options()->guard_unmap;
+    return total++ >= FIRST_OF_PROCESS && earlier >= FIRST_OF_CODE &&
+           earlier % fl_options()->guard_unmap;
 }
 
 static bool enqueue(struct pending *entry, fl_ref queue)

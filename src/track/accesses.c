@@ -104,8 +104,8 @@ static void doubt_leftovers(struct fl_access *first, struct fl_access *end,
             believed = access->is_nested && is_new(access);
         for (struct fl_access *access = row; access < next && !believed; access++)
             access->use.doubtful |=
-                access->is_nested &&
-                fl_word_is_among_leftovers(picked, access->word, access->parameter);
+                access->is_nested && fl_word_is_among_leftovers(picked, access->word,
+                                                                access->parameter, next == row + 1);
     }
 }
 

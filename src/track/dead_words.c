@@ -6,8 +6,8 @@
 
 #define WORD sizeof(uint64_t)
 
-/* A stack is full of the host's addresses, so a leftover in a struct has one within this many
- * words. PyTorch's kernels need more than 6. */
+/* A stack is full of the host's addresses, so a row of leftovers in a struct has one within this
+ * many words. A lone pointer is suspect if its struct has any. */
 #define NEAR 16
 
 /* Stacks, heaps and libraries lie here, and two 32-bit sizes seldom look like that. */
@@ -130,11 +130,12 @@ struct fl_binder fl_bind_picked_words(const struct fl_picked_words *picked, uint
 }
 
 bool fl_word_is_among_leftovers(const struct fl_picked_words *picked, uint32_t word,
-                                uint32_t parameter)
+                                uint32_t parameter, bool is_lone)
 {
     struct fl_parameter whole = picked->kernel->signature->parameters[parameter];
-    size_t first = fl_max(word - fl_min(word, NEAR), whole.offset / WORD);
-    size_t end = fl_min(word + NEAR + 1, (whole.offset + whole.size) / WORD);
+    size_t reach = is_lone ? whole.size / WORD : NEAR;
+    size_t first = fl_max(word - fl_min(word, reach), whole.offset / WORD);
+    size_t end = fl_min(word + reach + 1, (whole.offset + whole.size) / WORD);
 
     return memchr(picked->kernel->worst + first, STRAY_ADDRESS, end - first);
 }

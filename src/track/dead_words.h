@@ -25,6 +25,6 @@ struct fl_binder fl_bind_picked_words(const struct fl_picked_words *picked, uint
 
 /* For a word in a struct, once that walk has ended. */
 bool fl_word_is_among_leftovers(const struct fl_picked_words *picked, uint32_t word,
-                                uint32_t parameter);
+                                uint32_t parameter, bool is_lone);
 
 #endif

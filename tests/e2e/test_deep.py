@@ -115,14 +115,14 @@ class LongLoops(DeepCase):
     program = "guarded_pools.py"
 
     def test_most_of_their_frees_stay_mapped_and_the_summary_says_so(self):
-        self.assertCorrect("long_loop", "none", 1000)
-        self.assertLess(int(self.played.said["maps"]), 400)
+        self.assertCorrect("long_loop", "none", 9000)
+        self.assertLess(int(self.played.said["maps"]), 8300)
         self.assertRegex(self.only(self.played.events("deep"))["unchecked"],
-                         r"stale pointers to 7\d\d .*--guard-unmap=1")
+                         r"stale pointers to 80\d .*--guard-unmap=1")
 
     def test_a_late_overrun_is_still_found(self):
-        self.assertEqual(self.play("long_loop", "near", 400).findings, ["guard-overrun"])
-        fault = self.fault("long_loop", "far", 400)
+        self.assertEqual(self.play("long_loop", "near", 8200).findings, ["guard-overrun"])
+        fault = self.fault("long_loop", "far", 8200)
         self.assertEqual((fault["verdict"], life(fault)[0]),
                          ("out-of-bounds", "allocates in a loop"))
 
@@ -132,13 +132,13 @@ class LongLoops(DeepCase):
                          ("use-after-free", ("allocates in a loop", frees)))
 
     def test_a_stale_pointer_faults_if_it_is_early_sampled_or_from_a_rare_line(self):
-        self.assertStale("stale", 255, "frees in a loop")
-        self.assertStale("stale", 31 * 13, "frees in a loop")
-        self.assertStale("rare", 400, "frees once")
+        self.assertStale("stale", 8191, "frees in a loop")
+        self.assertStale("stale", 127 * 65, "frees in a loop")
+        self.assertStale("rare", 8200, "frees once")
 
     def test_any_other_needs_the_option(self):
-        self.assertCorrect("long_loop", "stale", 400)
-        self.assertStale("stale", 400, "frees in a loop", FAULTLINE_GUARD_UNMAP=1)
+        self.assertCorrect("long_loop", "stale", 8200)
+        self.assertStale("stale", 8200, "frees in a loop", FAULTLINE_GUARD_UNMAP=1)
 
 
 class ByHand(marks.Case):

@@ -72,6 +72,8 @@ class Cuda(Checks, marks.Case):
         self.race("dead_word", "no junk")
         self.race("dead_word", "new output")
         self.race("junk_in_another_struct")
+        self.assertCorrect("junk_far_away", "alone", **RACES)
+        self.race("junk_far_away", "in a row")
 
     def test_the_race_still_has_its_wrong_result(self):
         self.race("stale_result")

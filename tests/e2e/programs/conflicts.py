@@ -225,6 +225,15 @@ def dead_word(how):
     gpu.synchronize()
 
 
+def junk_far_away(company):
+    memory, own, stream = gpu.allocate(SIZE), gpu.allocate(SIZE), new_stream()
+    work("reads", own, stream)
+    work("fills", memory, new_stream())
+    beside = own if company == "in a row" else 0
+    Kernel("wide_view")((own, 0x7ffd_1234_5678, *[0] * 22, beside, memory, 0), stream=stream)
+    gpu.synchronize()
+
+
 def junk_in_another_struct():
     memory, own, stream = gpu.allocate(SIZE), gpu.allocate(SIZE), new_stream()
     work("reads", own, stream)

@@ -19,6 +19,7 @@ TWO_WORDS = ".param .u64 a, .param .u64 b", ["Q", "Q"]
 SIGNATURES = {
     "copy_at": (".param .u64 a, .param .u32 b, .param .u64 c, .param .u64 d", ["Q", "I", "Q", "Q"]),
     "read_view": (".param .u32 a, .param .align 8 .b8 b[32]", ["I", "4Q"])}
+SIGNATURES["wide_view"] = (".param .align 8 .b8 a[216]", ["27Q"])
 SIGNATURES["two_structs"] = (".param .align 8 .b8 a[16], .param .align 8 .b8 b[16]", ["2Q", "2Q"])
 SIGNATURES["idle_view"] = SIGNATURES["read_view"]
 
