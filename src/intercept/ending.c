@@ -65,7 +65,8 @@ static void log_exit(void)
 {
     struct fl_entry entry = fl_log_begin(FL_LOG_INFO, "exit");
     struct fl_text *text = &entry.text;
-    const struct fl_header *header = fl_writer_view().header;
+    struct fl_record record = fl_writer_view();
+    const struct fl_header *header = record.header;
     struct summary sum = summarize();
 
     if (entry.json) {
@@ -76,7 +77,7 @@ static void log_exit(void)
         fl_json_uint(text, "suppressed", sum.suppressed);
         fl_json_uint(text, "faults", sum.faults);
         fl_json_uint(text, "residency_calls", header->residency_calls);
-        fl_json_uint(text, "guarded", header->guarded);
+        fl_json_uint(text, "guarded", header->guarded + fl_record_tail(&record)->guarded_segments);
         fl_json_uint(text, "guard_skipped", header->guard_skipped);
         fl_json_uint(text, "guard_fallbacks", header->guard_fallbacks);
     } else {
