@@ -12,6 +12,7 @@
 #include "writer/stacks.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -145,6 +146,15 @@ static void note_extension(void *handle, const char *name)
             (*vendor)->before_extension(image.path);
 }
 
+/* Nsight Compute answers a dlopen of libcuda with its own handle. It finds that by the address of
+ * dlopen, and so gets the layer's. It is loaded after the layer.
+ */
+FL_UNSANITIZED static bool is_meant_for_next(const struct link_map *handle, const char *name)
+{
+    return name && name[0] == 'c' && name[1] == 'u' && handle != RTLD_DEFAULT &&
+           handle != RTLD_NEXT && handle->l_ld == _DYNAMIC;
+}
+
 struct fl_dl_outcome fl_dlsym(void *handle, const char *name, const void *caller);
 
 FL_UNSANITIZED struct fl_dl_outcome fl_dlsym(void *handle, const char *name, const void *caller)
@@ -161,6 +171,8 @@ FL_UNSANITIZED struct fl_dl_outcome fl_dlsym(void *handle, const char *name, con
      */
     if (found && fl_image_at(found, &image) && fl_image_is(&image, vendor->library))
         outcome = (struct fl_dl_outcome){.answer = fl_hook_wrap(hook, FL_ROUTE_DLSYM, found)};
+    else if (is_meant_for_next(handle, name))
+        outcome = (struct fl_dl_outcome){.answer = fl_dl_next(name)};
     else if (hook && handle == RTLD_NEXT && would_find_only_us(caller, name))
         outcome = (struct fl_dl_outcome){.answer = NULL};
     else if (!hook && name && (found = find_stand_in(handle, name, caller)))

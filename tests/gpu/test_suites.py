@@ -76,6 +76,19 @@ class Marks(SuiteCase):
         self.assertDuring("backward")
 
 
+class Nsight(SuiteCase):
+    @alone
+    def test_nsight_compute_still_gets_its_kernel_and_range(self):
+        if not shutil.which("ncu"):
+            self.skipTest("ncu is not on PATH")
+        run = self.under("--", "ncu", "--clock-control", "none", "--metrics",
+                         "gpu__time_duration.sum", "--nvtx", "--nvtx-include", "wanted/",
+                         *self.compiled("programs/ranges.cu", "-arch=native", "-ldl"))
+        self.assertSucceeded(run)
+        self.assertIn("inside(", run.stdout)
+        self.assertNotIn("outside(", run.stdout)
+
+
 class Leaks(SuiteCase):
     def test_what_pytorch_and_its_libraries_keep_is_no_leak(self):
         self.require("torch")

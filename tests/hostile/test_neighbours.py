@@ -2,11 +2,13 @@
 import os
 import shlex
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
 from hostile import (ALLOCATE, BUILD, FREE, LAYER, PROCESS, PROGRAMS, SOURCE, Case, calls,
                      for_each_vendor, main, needs_cuda, output_of, sizes)
+from harness import SIM_CUDA
 
 CC = shlex.split(os.environ.get("CC", "cc"))
 UCX = PROGRAMS / "ucx"
@@ -35,6 +37,15 @@ class Neighbours(Case):
     @for_each_vendor
     def test_tcmalloc_in_either_order(self, vendor):
         self.check_both_orders("libtcmalloc_minimal.so.4", "libtcmalloc-minimal4", vendor)
+
+    @needs_cuda
+    def test_a_profiler_that_hands_out_the_layer_s_handle_for_its_own_still_gets_its_calls(self):
+        """The simulated driver stands in for Nsight Compute's library, which has all its names."""
+        script = ("import ctypes, sys; driver, version = ctypes.CDLL(sys.argv[1]), ctypes.c_int();"
+                  "print(driver.cuInit(0), driver.cuDriverGetVersion(ctypes.byref(version)),"
+                  "hasattr(driver, 'cuNothing'))")
+        run = self.bare(sys.executable, "-c", script, LAYER, LD_PRELOAD=f"{LAYER}:{SIM_CUDA}")
+        self.assertEqual((run.stdout, run.stderr), ("0 0 False\n", ""))
 
     def build_with_asan(self, *sources):
         program = self.folder / "sanitized"
