@@ -354,9 +354,10 @@ void fl_diagnosis_text(struct fl_text *text, const struct fl_source *source,
     add_what_happened(&report);
     add_launches_around(&report);
     add_runners_up(&report);
-    if (fault->noticed.call) {
+    if (fault->noticed.call || (fault->result && fault->noticed.time)) {
         fl_text_add(text, "  the error was %s", fl_result_name(fault->platform, fault->result).s);
-        add_call_site(&report, "returned", &fault->noticed);
+        if (fault->noticed.call)
+            add_call_site(&report, "returned", &fault->noticed);
         fl_text_add(text, "\n");
     }
     add_notes(&report);

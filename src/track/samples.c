@@ -12,6 +12,7 @@
 #define MAX_ROLES 262144
 #define RING 4096
 #define FIRST_LAUNCHES 4
+#define SPACING 8 /* of the later samples, each of which costs as much as ten launches */
 #define PATIENCE UINT64_C(2000000000)
 
 enum {
@@ -103,8 +104,9 @@ bool fl_role_take_turn(struct fl_role *role)
 
     if (number < role->due)
         return false;
-    role->due =
-        number < FIRST_LAUNCHES ? number + 1 : UINT64_C(2) << (63 - __builtin_clzll(number));
+    role->due = number < FIRST_LAUNCHES ? number + 1 : FIRST_LAUNCHES;
+    while (role->due <= number)
+        role->due *= SPACING;
     return true;
 }
 

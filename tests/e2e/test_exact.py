@@ -61,6 +61,11 @@ class Statuses(ExactCase):
                 self.assertEqual((self.result.said["wait"], self.result.status), ("0", 1))
                 self.assertIn("status 1 in place of 0", self.result.messages[-1])
 
+    def test_a_report_has_the_error_even_if_no_call_returned_it(self):
+        self.fault("read_at wait", **UNNOTICED)
+        self.assertRegex(self.faultline("explain", "--dir", self.result.folder / "records").stdout,
+                         r"the error was 700 \(ILLEGAL_ADDRESS\)\n")
+
     def test_its_own_failure_stands(self):
         self.fault("read_at wait fail", **UNNOTICED)
         self.assertStatus(self.result, 3)
