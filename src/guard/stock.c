@@ -61,6 +61,20 @@ static struct fl_guarded *take(struct list *list, test *wanted, const void *data
     return block;
 }
 
+/* A loop asks for what it has just freed, which is behind all that other code has left. */
+static struct fl_guarded *take_latest(struct list *list, test *wanted, const void *data)
+{
+    struct fl_guarded *block;
+
+    fl_lock(FL_LOCK_GUARD_STOCK);
+    for (block = list->blocks ? list->blocks->prev : NULL; block && !wanted(block, data);)
+        block = block == list->blocks ? NULL : block->prev;
+    if (block)
+        unlink_block(list, block);
+    fl_unlock(FL_LOCK_GUARD_STOCK);
+    return block;
+}
+
 /* In one pass, since tens of thousands may fail the test. */
 static struct fl_guarded *take_all(struct list *list, test *wanted, const void *data)
 {
@@ -232,7 +246,7 @@ static bool charge(uint64_t size)
 static enum fl_supply get_memory(struct fl_guarded *block, struct fl_readiness *ready)
 {
     uint64_t slack = block->layout.mapped_size - block->layout.size;
-    struct fl_guarded *spare = take(&stock.spare, has_same_slack, block);
+    struct fl_guarded *spare = take_latest(&stock.spare, has_same_slack, block);
 
     *ready = (struct fl_readiness){.has_pattern = spare};
     spare = spare ? spare : take(&stock.spare, can_hold, block);
