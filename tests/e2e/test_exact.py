@@ -141,6 +141,12 @@ class Settings(ExactCase):
                 self.assertRegex(self.only(self.result.messages), f"^exact mode is off.*{reason}")
                 self.assertEqual(clues.modes(self.result.records[0]), clues.EXACT_WANTED)
 
+    def test_a_driver_without_flags_has_switches_that_do_the_same(self):
+        fault = self.fault("read_at wait", SIM_CUDA_VERSION=12040)
+        self.assertEqual((fault["kernel"]["certainty"], self.result.said["wait"]), ("exact", "700"))
+        self.assertStatus(self.play("own-dumps read_at wait", SIM_CUDA_VERSION=12040),
+                          -signal.SIGABRT)
+
     def test_the_doctor_tells_whether_it_works(self):
         self.assertRegex(self.faultline("doctor").stdout, r"\n  exact +yes ")
         self.assertRegex(self.faultline("doctor", CUDA_ENABLE_COREDUMP_ON_EXCEPTION=0).stdout,

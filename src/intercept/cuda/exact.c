@@ -7,13 +7,17 @@
 /* CUcoredumpSettings, which older headers lack. */
 enum {
     ON_EXCEPTION = 1,
+    ABORTS = 2,
+    LIGHTWEIGHT = 3,
     ON_USER_TRIGGER = 4,
     DUMP_FILE = 5,
     DUMP_FLAGS = 7
 };
 
 /* Leave every kind of memory out of the dump, and do not abort after it. */
-#define SKIP_EVERYTHING 0x3fU
+#define SKIP_MEMORY 0x2fU
+#define SKIP_ABORT 0x10U
+#define SKIP_EVERYTHING (SKIP_MEMORY | SKIP_ABORT)
 
 /* CU_CTX_COREDUMP_ENABLE and CU_CTX_USER_COREDUMP_ENABLE, which older headers lack. */
 #define DUMP_FLAGS_OF_CONTEXT 0x60U
@@ -36,6 +40,28 @@ static CUresult set(enum fl_dump_scope scope, int setting, const void *value, si
                : FL_CUDA(set_context_dump_setting, setting, (void *)value, &size);
 }
 
+/* Drivers 535 and 550 have no flags, but a switch for each of those two. */
+static CUresult get_flags(enum fl_dump_scope scope, unsigned *flags)
+{
+    bool is_light = false, aborts = true;
+    CUresult result;
+
+    if (get(scope, DUMP_FLAGS, flags, sizeof *flags) == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    result = get(scope, LIGHTWEIGHT, &is_light, sizeof is_light)
+                 ?: get(scope, ABORTS, &aborts, sizeof aborts);
+    *flags = (is_light ? SKIP_MEMORY : 0) | (aborts ? 0 : SKIP_ABORT);
+    return result;
+}
+
+static CUresult set_flags(enum fl_dump_scope scope, unsigned flags)
+{
+    if (get(scope, DUMP_FLAGS, &(unsigned){0}, sizeof flags) == CUDA_SUCCESS)
+        return set(scope, DUMP_FLAGS, &flags, sizeof flags);
+    return set(scope, LIGHTWEIGHT, &(bool){flags & SKIP_MEMORY}, sizeof(bool))
+               ?: set(scope, ABORTS, &(bool){!(flags & SKIP_ABORT)}, sizeof(bool));
+}
+
 static bool is_on(int setting)
 {
     bool on = false;
@@ -55,8 +81,8 @@ static void restore_defaults(enum fl_dump_scope scope)
     char file[FL_MAX_DUMP_NAME] = "";
     unsigned flags = 0;
 
-    if (get(scope, DUMP_FLAGS, &flags, sizeof flags) == CUDA_SUCCESS && flags == SKIP_EVERYTHING)
-        set(scope, DUMP_FLAGS, &(unsigned){0}, sizeof flags);
+    if (get_flags(scope, &flags) == CUDA_SUCCESS && flags == SKIP_EVERYTHING)
+        set_flags(scope, 0);
     if (get(scope, DUMP_FILE, file, sizeof file) == CUDA_SUCCESS && strcmp(file, FL_DUMP_NAME) == 0)
         set(scope, DUMP_FILE, "", sizeof "");
 }
@@ -80,13 +106,13 @@ static const char *turn_on(void)
         FL_STORE(exact.dump, FL_DUMP_THEIRS); /* it keeps the instruction as well */
         return NULL;
     }
-    if (get(scope, DUMP_FLAGS, &flags, sizeof flags) || get(scope, DUMP_FILE, file, sizeof file))
+    if (get_flags(scope, &flags) || get(scope, DUMP_FILE, file, sizeof file))
         return "this driver cannot be asked for a core dump that does not abort";
     if (flags || *file || is_on(ON_USER_TRIGGER))
         return "it would change your own settings for CUDA's core dumps";
     if (set(scope, ON_EXCEPTION, &(bool){true}, sizeof(bool)))
         return "the driver refuses core dumps, as it does with CUDA_ENABLE_COREDUMP_ON_EXCEPTION=0";
-    if (set(scope, DUMP_FLAGS, &(unsigned){SKIP_EVERYTHING}, sizeof flags) ||
+    if (set_flags(scope, SKIP_EVERYTHING) ||
         set(scope, DUMP_FILE, FL_DUMP_NAME, sizeof FL_DUMP_NAME)) {
         turn_off();
         return "the driver refuses its settings for core dumps";

@@ -15,6 +15,8 @@ typedef int CUcoredumpSettings;
 #endif
 #if CUDA_VERSION < 13000 /* these came one by one during CUDA 12 */
 #define CU_COREDUMP_ENABLE_ON_EXCEPTION 1
+#define CU_COREDUMP_TRIGGER_HOST 2
+#define CU_COREDUMP_LIGHTWEIGHT 3
 #define CU_COREDUMP_ENABLE_USER_TRIGGER 4
 #define CU_COREDUMP_FILE 5
 #define CU_COREDUMP_GENERATION_FLAGS 7
@@ -35,6 +37,7 @@ __attribute__((constructor)) static void read_variables(void)
     global.on = on ? *on == '1' : file != NULL;
     global.user_trigger = getenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP");
     global.flags = flags && strstr(flags, "skip_abort") ? CU_COREDUMP_SKIP_ABORT : 0;
+    global.trigger_host = true;
     on_is_locked = on;
     file_is_locked = file;
     snprintf(global.file, sizeof global.file, "%s", file ? file : "");
@@ -53,7 +56,11 @@ static void *setting_at(struct dump_settings *dump, CUcoredumpSettings setting, 
         return dump->file;
     case CU_COREDUMP_GENERATION_FLAGS:
         *size = sizeof dump->flags;
-        return &dump->flags;
+        return settings.version >= 12050 ? &dump->flags : NULL;
+    case CU_COREDUMP_TRIGGER_HOST:
+        return &dump->trigger_host;
+    case CU_COREDUMP_LIGHTWEIGHT:
+        return &dump->lightweight;
     default:
         return NULL;
     }
@@ -158,7 +165,7 @@ static void read_errors(CUcontext context, uint32_t channel)
 static void write_dump(CUcontext context)
 {
     context->stuck = !dump_write(context);
-    if (!(context->dump.flags & CU_COREDUMP_SKIP_ABORT))
+    if (context->dump.trigger_host && !(context->dump.flags & CU_COREDUMP_SKIP_ABORT))
         abort();
 }
 

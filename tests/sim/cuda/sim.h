@@ -115,7 +115,7 @@ enum exception {
 };
 
 struct dump_settings {
-    bool on, user_trigger;
+    bool on, user_trigger, trigger_host, lightweight;
     unsigned flags;
     char file[1024];
 };
