@@ -56,7 +56,7 @@ static void *setting_at(struct dump_settings *dump, CUcoredumpSettings setting, 
         return dump->file;
     case CU_COREDUMP_GENERATION_FLAGS:
         *size = sizeof dump->flags;
-        return settings.version >= 12050 ? &dump->flags : NULL;
+        return settings.version && settings.version < 12050 ? NULL : &dump->flags;
     case CU_COREDUMP_TRIGGER_HOST:
         return &dump->trigger_host;
     case CU_COREDUMP_LIGHTWEIGHT:
