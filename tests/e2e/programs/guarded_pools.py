@@ -63,8 +63,11 @@ def long_loop(bug, last_step):
     for step in range(int(last_step) + 1):
         block = allocate(stream, 1001 + step % 2)  # allocates in a loop
         is_last = step == int(last_step)
-        offset = {"near": 1002, "far": 1024}.get(bug, 0) if is_last else 0
-        Kernel("copy_at")(block + offset, 0, block, 0, stream=stream)
+        if is_last:
+            offset = {"near": 1002, "far": 1024}.get(bug, 0)
+            Kernel("copy_at")(block + offset, 0, block, 0, stream=stream)
+        elif step % 16 == 15:
+            call("cuStreamSynchronize", stream)
         if is_last and bug == "rare":
             free(stream, block)  # frees once
         else:
