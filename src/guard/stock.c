@@ -47,28 +47,32 @@ static void unlink_block(struct list *list, struct fl_guarded *block)
     list->slot_size -= fl_arena_slot_size(&block->layout);
 }
 
-/* Takes out the oldest that passes a test, or with NULL the oldest. */
-static struct fl_guarded *take(struct list *list, test *wanted, const void *data)
-{
-    struct fl_guarded *block;
+enum end {
+    OLDEST,
+    LATEST
+};
 
-    fl_lock(FL_LOCK_GUARD_STOCK);
-    for (block = list->blocks; block && wanted && !wanted(block, data);)
-        block = block->next;
-    if (block)
-        unlink_block(list, block);
-    fl_unlock(FL_LOCK_GUARD_STOCK);
-    return block;
+static struct fl_guarded *first_from(const struct list *list, enum end end)
+{
+    return list->blocks && end == LATEST ? list->blocks->prev : list->blocks;
 }
 
-/* A loop asks for what it has just freed, which is behind all that other code has left. */
-static struct fl_guarded *take_latest(struct list *list, test *wanted, const void *data)
+static struct fl_guarded *next_from(const struct list *list, enum end end,
+                                    const struct fl_guarded *block)
+{
+    if (end == OLDEST)
+        return block->next;
+    return block == list->blocks ? NULL : block->prev;
+}
+
+/* Takes out the block nearest one end that passes a test, or with NULL the one at that end. */
+static struct fl_guarded *take(struct list *list, enum end end, test *wanted, const void *data)
 {
     struct fl_guarded *block;
 
     fl_lock(FL_LOCK_GUARD_STOCK);
-    for (block = list->blocks ? list->blocks->prev : NULL; block && !wanted(block, data);)
-        block = block == list->blocks ? NULL : block->prev;
+    for (block = first_from(list, end); block && wanted && !wanted(block, data);)
+        block = next_from(list, end, block);
     if (block)
         unlink_block(list, block);
     fl_unlock(FL_LOCK_GUARD_STOCK);
@@ -173,7 +177,7 @@ bool fl_stock_trim(void)
     struct fl_guarded *spare;
     bool any = false;
 
-    for (; (spare = take(&stock.spare, NULL, NULL)); any = true)
+    for (; (spare = take(&stock.spare, OLDEST, NULL, NULL)); any = true)
         drop_spare(spare);
     return any;
 }
@@ -246,10 +250,11 @@ static bool charge(uint64_t size)
 static enum fl_supply get_memory(struct fl_guarded *block, struct fl_readiness *ready)
 {
     uint64_t slack = block->layout.mapped_size - block->layout.size;
-    struct fl_guarded *spare = take_latest(&stock.spare, has_same_slack, block);
+    /* A loop asks for what it has just freed, which is behind all that other code has left. */
+    struct fl_guarded *spare = take(&stock.spare, LATEST, has_same_slack, block);
 
     *ready = (struct fl_readiness){.has_pattern = spare};
-    spare = spare ? spare : take(&stock.spare, can_hold, block);
+    spare = spare ? spare : take(&stock.spare, OLDEST, can_hold, block);
     if (spare) {
         block->physical = spare->physical;
         if (spare->arena) {
@@ -356,7 +361,7 @@ void fl_stock_linger(struct fl_guarded *block)
 
 struct fl_guarded *fl_stock_lingerer(const void *context)
 {
-    return take(&stock.lingering, context ? in_context : NULL, context);
+    return take(&stock.lingering, OLDEST, context ? in_context : NULL, context);
 }
 
 uint64_t fl_stock_lingering_size(void)
