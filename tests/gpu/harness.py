@@ -172,8 +172,7 @@ class Case(unittest.TestCase):
         return hasattr(getattr(self, self._testMethodName), mark)
 
     def start_on_host(self, command, **options):
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True,
-                                   **options)
+        process = sharing.start(command, **options)
         self.addCleanup(process.kill)
         return process.pid, process.wait(TIME_LIMIT)
 

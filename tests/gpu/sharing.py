@@ -60,7 +60,6 @@ class Held:
 
     def __init__(self, library: Path, command: Sequence[str], **options: Any) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="gpu-turn-"))
-        self.folder.chmod(0o777)  # it may run as another user
         env = {**options.pop("env", os.environ), "GPU_TURN": str(self.folder)}
         env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {library}".strip()
         self.process = start(command, env=env, **options)
