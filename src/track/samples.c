@@ -290,6 +290,21 @@ void fl_samples_wait(uint64_t base, uint64_t size)
         usleep(50);
 }
 
+void fl_samples_forget(const void *buffer)
+{
+    fl_track_lock();
+    for (size_t i = 0; samples.ring && i < RING; i++) {
+        struct sample *sample = &samples.ring[i];
+        uint8_t state = FL_ACQUIRE(sample->state);
+
+        if (state != PLANNED && sample->bytes == (const struct bytes *)buffer + i) {
+            sample->bytes = NULL;
+            FL_STORE(sample->state, state == SENT ? FAILED : state);
+        }
+    }
+    fl_track_unlock();
+}
+
 enum fl_effect fl_effect_of(const struct fl_use *use)
 {
     const struct fl_role *role = use->role;

@@ -46,6 +46,9 @@ void fl_samples_poll(void);
 /* Waits a while for those that have yet to read a span, which is about to go. Without the lock. */
 void fl_samples_wait(uint64_t base, uint64_t size);
 
+/* For a driver's pinned_buffer() that is gone, with all that was on the way there. Likewise. */
+void fl_samples_forget(const void *buffer);
+
 enum fl_effect {
     FL_EFFECT_PENDING,   /* its own sample is on the way, or its role's first */
     FL_EFFECT_READS,     /* as far as is known */

@@ -152,5 +152,8 @@ class LevelZero(Checks, marks.ZeCase):
         self.assertRace("kernel", "write_words")
         self.assertCorrect("kernel", "read_words", **RACES)
 
+    def test_samples_are_not_looked_for_in_an_unloaded_drivers_memory(self):
+        self.assertCorrect("unloaded", **RACES)
+
 
 harness.main()

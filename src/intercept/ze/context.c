@@ -7,6 +7,7 @@
 #include "process/process.h"
 #include "track/release.h"
 #include "track/residency.h"
+#include "track/samples.h"
 #include "writer/writer.h"
 
 #include <stdlib.h>
@@ -25,6 +26,15 @@ struct use {
 static struct {
     struct use *first;
 } uses FL_PER_PROCESS;
+
+/* Under FL_LOCK_CONTEXTS. Only the first context that asks gets it, and only while it lives. Its
+ * memory lasts until the driver is unloaded.
+ */
+static struct pinned {
+    uint64_t context;
+    void *bytes;
+    bool context_ended;
+} pinned FL_PER_PROCESS;
 
 /* Returns whether it is new. Needs the lock. */
 static bool add_use(ze_context_handle_t context, ze_device_handle_t device)
@@ -61,6 +71,9 @@ void fl_ze_contexts_forget(void)
 {
     fl_lock(FL_LOCK_CONTEXTS);
     drop_uses(NULL);
+    if (pinned.bytes)
+        fl_samples_forget(pinned.bytes);
+    pinned = (struct pinned){0};
     fl_unlock(FL_LOCK_CONTEXTS);
 }
 
@@ -81,12 +94,6 @@ void fl_ze_context_created(ze_context_handle_t context)
     fl_unlock(FL_LOCK_CONTEXTS);
 }
 
-/* Under FL_LOCK_CONTEXTS. Only the first context that asks gets it, and only while it lives. */
-static struct {
-    uint64_t context;
-    void *bytes;
-} pinned FL_PER_PROCESS;
-
 void *fl_ze_pinned_buffer(uint64_t context, enum fl_pinned_use use, size_t size)
 {
     ze_host_mem_alloc_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
@@ -99,7 +106,7 @@ void *fl_ze_pinned_buffer(uint64_t context, enum fl_pinned_use use, size_t size)
     if (context && !pinned.context &&
         FL_ZE(alloc_host, (void *)context, &desc, size, 0, &pinned.bytes) == ZE_RESULT_SUCCESS)
         pinned.context = context;
-    bytes = context == pinned.context ? pinned.bytes : NULL;
+    bytes = context == pinned.context && !pinned.context_ended ? pinned.bytes : NULL;
     fl_unlock(FL_LOCK_CONTEXTS);
     return bytes;
 }
@@ -120,7 +127,7 @@ ze_result_t fl_ze_context_destroy(struct fl_call *call, ze_context_handle_t cont
     if (result == ZE_RESULT_SUCCESS && context)
         drop_uses(context);
     if (result == ZE_RESULT_SUCCESS && (uintptr_t)context == pinned.context)
-        pinned.bytes = NULL;
+        pinned.context_ended = true;
     fl_unlock(FL_LOCK_CONTEXTS);
     /* In Intel's driver every allocation survives. */
     if (result == ZE_RESULT_SUCCESS && context)

@@ -1,4 +1,6 @@
 """A fill or a kernel writes memory that a later command reads, on Level Zero's lists and queues."""
+import _ctypes
+
 import ze
 from ze import MIB, Kernel, call, events, immediate, new_event, new_queue, regular
 
@@ -40,6 +42,13 @@ def kernel(name):
     Kernel(name)(immediate(), memory)  # earlier
     read(immediate(), memory)  # later
     call("zeDeviceSynchronize", ze.devices[0])
+
+
+def unloaded():
+    """Nothing has waited for the kernel, so its sample is still on the way."""
+    Kernel("write_words")(immediate(), ze.allocate(MIB))
+    ze.simulator.sim_ze_unmap_all()
+    _ctypes.dlclose(ze.loader._handle)
 
 
 ze.play()

@@ -90,6 +90,9 @@ void sim_ze_delay(const char *function, unsigned microseconds);
 /* Queues an address for a coming allocation, reservation or IPC open. Only the GPU can use it. */
 void sim_ze_next_address(uint64_t address);
 
+/* Takes all memory away, as a driver may do when it is unloaded. Make no call after it. */
+void sim_ze_unmap_all(void);
+
 /* Frees, closes or unmaps what holds ptr, unseen by any layer. False if nothing does. */
 bool sim_ze_drop(const void *ptr);
 

@@ -146,3 +146,11 @@ void sim_ze_next_address(uint64_t address)
     LL_APPEND(chosen, next);
     sim_unlock();
 }
+
+void sim_ze_unmap_all(void)
+{
+    sim_lock();
+    for (struct sim_store *store = stores; store; store = store->next)
+        sim_store_release(store);
+    sim_unlock();
+}
