@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Dict, Iterator, List, Sequence
 
 from compare import Samples, independent, note, preload, show
-from workers import ASYNC, EXACT, LLAMA, Variant, Worker, ask_all, deep, started
+from workers import ASYNC, EXACT, LLAMA, RACES, Variant, Worker, ask_all, deep, started
 
 SANITIZER = "compute-sanitizer"
 UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
@@ -72,7 +72,7 @@ def llama(build: Path) -> None:
     ours, targets = preload(build), {"faultline": 1.05, "exact": 1.05, "races": 1.3, "deep": 4}
     with warmed({"bare": Variant(4, {}), "faultline": Variant(4, ours, "tracked"),
                  "exact": Variant(3, {**ours, **EXACT}, "tracked"),
-                 "races": Variant(3, {**ours, "FAULTLINE_RACES": "on"}, "tracked", warm_up=20),
+                 "races": Variant(3, {**ours, **RACES}, "tracked", warm_up=20),
                  "tensors": Variant(2, {**ours, "FAULTLINE_TENSORS": "on"}, "tracked"),
                  "deep": deep(build, workers=2),
                  "deep, all unmapped": deep(build, "--guard-unmap=1", workers=2, warm_up=0),

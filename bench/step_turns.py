@@ -3,8 +3,8 @@ import statistics
 from pathlib import Path
 from typing import Dict, List, Optional
 
-from compare import SWITCHED, Failure, note, paired, preload, show
-from workers import ASYNC, EXACT, LLAMA, Variant, Worker, ask_all, started
+from compare import SWITCHED, Failure, Samples, note, paired, preload, show
+from workers import ASYNC, EXACT, LLAMA, RACES, Variant, Worker, ask_all, started
 
 # The control shows what the method makes of no difference at all.
 SETTINGS: Dict[str, Optional[List[str]]] = {
@@ -21,7 +21,7 @@ def variants(build: Path) -> Dict[str, Variant]:
             "exact": Variant(1, {**layer, **EXACT}, "tracked")}
 
 
-def race(worker: Worker, work: str, targets: Targets, seconds: float) -> None:
+def race(worker: Worker, work: str, targets: Targets, seconds: float) -> Samples:
     seen = worker.ask("seen_in_a_step", work, [])
     if not seen[0] or any(worker.ask("seen_in_a_step", work, None)):
         raise Failure(f"the hooks do not switch in {worker.name!r}")
@@ -31,6 +31,7 @@ def race(worker: Worker, work: str, targets: Targets, seconds: float) -> None:
          samples)
     for name, most in targets.items():
         note(f"{name} / bare", paired(samples[name], samples["bare"]).against(most=most))
+    return samples
 
 
 def first_steps(worker: Worker) -> None:
@@ -60,9 +61,15 @@ def costs(build: Path) -> None:
 
 
 def llama(build: Path) -> None:
-    with started({name: variants(build)[name] for name in ("defaults", "exact")}, LLAMA) as workers:
+    """Under --races the median leaves out the steps that sample, so the sums are compared too."""
+    usual = variants(build)
+    races = Variant(1, {**usual["defaults"].variables, **RACES}, "tracked")
+    with started({"defaults": usual["defaults"], "exact": usual["exact"], "races": races,
+                  "races, two streams": races}, LLAMA) as workers:
         ask_all(workers, "fill_rings")
         ask_all(workers, "pin")
-        for work in LLAMA:
-            for worker in workers:
-                race(worker, work, {"faultline": 1.05}, 8)
+        runs = [(worker, work) for work in LLAMA for worker in workers[:-1]]
+        for worker, work in [*runs, (workers[-1], "llama prefetching")]:
+            most = 1.3 if worker.variant is races else 1.05
+            samples = race(worker, work, {"faultline": most}, 8)
+            note("of their sums", f"{sum(samples['faultline']) / sum(samples['bare']):.3f}")

@@ -81,6 +81,22 @@ def llama_training() -> Step:
     return step
 
 
+def llama_prefetching() -> Step:
+    """No wait orders the step's launches with the copy of the next batch."""
+    train, side, batch = llama_training(), torch.cuda.Stream(), llama()[1].cpu().pin_memory()
+    with torch.cuda.stream(side):
+        staged = torch.empty_like(batch, device="cuda")
+
+    def step() -> float:
+        with torch.cuda.stream(side):
+            staged.copy_(batch, non_blocking=True)
+        loss = train()
+        side.synchronize()
+        return loss
+
+    return step
+
+
 def llama_generation() -> Step:
     model, tokens = llama()
     return lambda: model.generate(input_ids=tokens[:1, :32], max_new_tokens=3, min_new_tokens=3,
@@ -100,6 +116,7 @@ def fill_rings() -> None:
 
 MAKERS: Dict[str, Callable[[], Step]] = {
     "llama training": llama_training,
+    "llama prefetching": llama_prefetching,
     "llama generation": llama_generation,
     "small": lambda: eager(trainer(32)),
     "tiny": lambda: eager(trainer(2)),

@@ -13,6 +13,7 @@ from compare import LAYER, Failure, Skip, Variables, environment
 WORKER = Path(__file__).with_name("torch_step.py")
 ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 EXACT = {"FAULTLINE_EXACT": "on"}
+RACES = {"FAULTLINE_RACES": "on"}
 LLAMA = ("llama training", "llama generation")
 
 
