@@ -125,10 +125,17 @@ async def run_one(case: Case, tool: Tool, settings: Settings, slots: asyncio.Sem
           f"{run.seconds:6.1f} s, {ending}", file=sys.stderr, flush=True)
 
 
+def runs_alone(case: Case, tool: Tool, settings: Settings) -> bool:
+    setup = tool.setup(case, settings.build)
+    return case.asserts or has_dumps_on(setup.prefix, setup.variables)
+
+
 async def run_all(wanted: Sequence[Tuple[Case, Tool]], settings: Settings) -> None:
     slots = asyncio.Semaphore(settings.jobs)
     stale = {case.program: case for case, _ in wanted if needs_compiling(case, settings)}
     await asyncio.gather(*(compile_case(case, settings, slots) for case in stale.values()))
     cases = {case.name: case for case, _ in wanted}
     await asyncio.gather(*(warm_up(case, settings, slots) for case in cases.values()))
+    # Those that share the GPU go first, so that they run side by side.
+    wanted = sorted(wanted, key=lambda run: runs_alone(run[0], run[1], settings))
     await asyncio.gather(*(run_one(case, tool, settings, slots) for case, tool in wanted))
