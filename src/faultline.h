@@ -119,7 +119,7 @@ struct faultline_block {
     size_t size;
     uint32_t platform;     /* enum faultline_platform */
     int32_t device;        /* the platform's ordinal, or FAULTLINE_NO_DEVICE */
-    const char *allocator; /* "pytorch", "umf" or as reported; valid until the process ends */
+    const char *allocator; /* "pytorch", "cupy", "umf" or as reported; lasts as the process does */
     void *pool;            /* umf_memory_pool_handle_t, or as reported; or NULL */
 };
 
@@ -156,7 +156,7 @@ int faultline_block_freed(const char *allocator, const void *base, const void *c
  */
 int faultline_block_reset(const char *allocator, const void *base, size_t size, const void *caller);
 
-/* Describes the innermost live block that holds ptr: PyTorch's, UMF's, or one that was reported.
+/* Describes the innermost live block that holds ptr: a framework's, UMF's, or a reported one.
  * out_size is as for faultline_query.
  *   -ENOENT        no live block holds ptr; *out is unchanged
  *   -EINVAL        out is NULL, and out_size is not 0

@@ -22,14 +22,27 @@ const struct fl_driver_cache fl_driver_caches[] = {
     {0},
 };
 
+/* By their blocks' names. UMF serves others than SYCL too. */
+static const struct block_allocator {
+    const char *name, *title;
+    bool serves_python;
+} block_allocators[] = {
+    {"pytorch", "PyTorch", true}, {"cupy", "CuPy", true}, {"umf", "UMF", false}};
+
+static struct block_allocator block_allocator(const char *name)
+{
+    for (size_t i = 0; i < FL_COUNT(block_allocators); i++)
+        if (strcmp(name, block_allocators[i].name) == 0)
+            return block_allocators[i];
+    return (struct block_allocator){name, name, false};
+}
+
 const char *fl_allocator_title(const char *name)
 {
-    /* UMF serves others than SYCL too. */
-    static const char *const titles[][2] = {
-        {"pytorch", "PyTorch"}, {"cupy", "CuPy"}, {"umf", "UMF"}};
+    return block_allocator(name).title;
+}
 
-    for (size_t i = 0; i < FL_COUNT(titles); i++)
-        if (strcmp(name, titles[i][0]) == 0)
-            return titles[i][1];
-    return name;
+bool fl_allocator_serves_python(const char *name)
+{
+    return block_allocator(name).serves_python;
 }

@@ -28,5 +28,6 @@ extern const struct fl_driver_cache fl_driver_caches[]; /* ends with no variable
 
 /* "PyTorch" for "pytorch". A program's own pool keeps the name that it gave. */
 const char *fl_allocator_title(const char *name);
+bool fl_allocator_serves_python(const char *name);
 
 #endif

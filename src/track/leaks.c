@@ -89,7 +89,7 @@ static void add_blocks(const struct fl_record *record)
 
     for (const struct fl_block *block; (block = fl_cursor_next(&cursor));)
         if (block->serial && !(block->flags & FL_BLOCK_POOLED) &&
-            strcmp(fl_record_name(record, block->allocator), "pytorch") != 0)
+            !fl_allocator_serves_python(fl_record_name(record, block->allocator)))
             add((struct fl_stored_finding){
                 .address = block->base,
                 .size = block->size,

@@ -37,6 +37,9 @@ class Leaks(marks.Case):
             with self.subTest(variables):
                 self.assertEqual(self.leaks("tensors", **variables), [])
 
+    def test_nor_is_an_array_that_cupy_keeps(self):
+        self.assertEqual(self.leaks("own_pool", "cupy"), [])
+
     def test_a_pools_block_leaks_and_its_segments_do_not(self):
         self.assertEqual(self.leaks("own_pool"), [("leak", 64, "block")])
 

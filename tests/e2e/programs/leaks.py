@@ -38,12 +38,13 @@ def tensors():
     torch.allocate(MIB)
 
 
-def own_pool():
+def own_pool(name="mine"):
     layer, base = ctypes.CDLL(None), gpu.reserve(2 * MIB)
+    name = name.encode()
     gpu.map_new(base, 2 * MIB)
     for start in base, gpu.allocate(MIB):
-        layer.faultline_block_allocated(b"mine", None, c_size_t(start), c_size_t(64), None)  # block
-    layer.faultline_block_freed(b"mine", c_size_t(base), None)
+        layer.faultline_block_allocated(name, None, c_size_t(start), c_size_t(64), None)  # block
+    layer.faultline_block_freed(name, c_size_t(base), None)
 
 
 gpu.play()
