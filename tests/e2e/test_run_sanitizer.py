@@ -27,7 +27,7 @@ class Sanitizer(marks.Case):
     def test_a_bug_gets_one_report_with_its_launch_and_its_tensor(self):
         run = self.sanitize(BUG * 20)
         self.assertOneReport(run)
-        self.assertEqual((run.status, run.stdout), (0, ""))
+        self.assertEqual((run.status, run.stdout), (1, ""))
 
     def test_it_fails_a_gate_and_can_be_json(self):
         run = self.sanitize(RACE, "--error-exitcode=9", "--log-format=json", tool="racecheck")
