@@ -1,9 +1,9 @@
 #include "track/backlog.h"
 
 #include "track/accesses.h"
+#include "track/footprints.h"
 #include "track/journal.h"
 #include "track/lock.h"
-#include "track/order.h"
 #include "track/samples.h"
 
 #define LAUNCHES 512
@@ -62,6 +62,21 @@ static bool keep_arguments(struct fl_deferred_launch *launch)
     return size;
 }
 
+static bool may_race(const struct fl_deferred_launch *launch)
+{
+    const struct fl_saved_arguments *copy = launch->arguments;
+    const struct fl_picked_words *kernel = &launch->words;
+
+    for (size_t i = 0; copy && i < copy->size / sizeof *copy->words; i++)
+        if (!fl_footprints_are_clear_of(copy->words[i], copy->reach))
+            return true;
+    for (size_t i = 0; !copy && i < kernel->count; i++)
+        if (kernel->items[i].value >= FL_LOWEST_ADDRESS &&
+            !fl_footprints_are_clear_of(kernel->items[i].value, 0))
+            return true;
+    return !fl_footprints_is_selected(launch->work.queue);
+}
+
 /* A kernel is counted even if it cannot wait, so that its pattern is due when its roles are. */
 static struct fl_deferred_launch *append(const struct fl_stored_work *work, uint64_t entry)
 {
@@ -72,7 +87,7 @@ static struct fl_deferred_launch *append(const struct fl_stored_work *work, uint
     launch->arguments = NULL;
     launch->pattern = NULL;
     if (!(work->type == FL_WORK_KERNEL ? keep_words(launch) : keep_arguments(launch)) ||
-        !fl_order_is_alone(work->queue))
+        may_race(launch))
         return NULL;
     /* There must be room to look at the next one. Otherwise the caller's check makes room. */
     if (backlog.end + 1 == LAUNCHES || backlog.words + launch->words.count + MAX_WORDS > WORDS)

@@ -9,6 +9,7 @@ libcore_la_SOURCES += \
 	src/track/conflicts.c src/track/conflicts.h \
 	src/track/dead_words.c src/track/dead_words.h \
 	src/track/findings.c src/track/findings.h \
+	src/track/footprints.c src/track/footprints.h \
 	src/track/graph.c src/track/graph.h \
 	src/track/handles.c src/track/handles.h \
 	src/track/held.c src/track/held.h \

@@ -8,9 +8,6 @@
 #include "writer/work.h"
 #include "writer/writer.h"
 
-/* No driver queues this many launches, so older work has finished, if only unseen. */
-#define LONG_AGO 16384
-
 static struct fl_memo queues FL_PER_PROCESS;
 
 /* Only the check for races keeps these up to date. They are under the tracker's lock. */
@@ -21,15 +18,6 @@ static struct {
     struct fl_point points[16];
     bool overflowed;
 } host_waits FL_PER_PROCESS;
-
-/* The latest launches that no later one is known to follow, oldest first. A race with one that has
- * been dropped from here is still found, but only when the backlog is checked.
- */
-static struct {
-    fl_ref alone; /* the queue of the only one, if that runs its work in order */
-    size_t count;
-    struct fl_point points[8];
-} frontier FL_PER_PROCESS;
 
 FL_HOT fl_ref fl_queue_find(uint64_t key)
 {
@@ -82,28 +70,6 @@ static void add_host_wait(struct fl_point point)
     host_waits.overflowed = true;
 }
 
-static void advance_frontier(struct fl_point launch, const struct fl_work *work)
-{
-    bool in_order = !(work->queue_flags & FL_QUEUE_UNORDERED);
-    size_t kept = 0;
-
-    for (size_t i = frontier.count == FL_COUNT(frontier.points); i < frontier.count; i++) {
-        struct fl_point point = frontier.points[i];
-
-        if (point.scope != launch.scope && point.returned + LONG_AGO > launch.returned &&
-            !fl_ordering_is_before(&clocks, point, work))
-            frontier.points[kept++] = point;
-    }
-    frontier.alone = in_order && !kept ? (fl_ref)work->lane : 0;
-    frontier.points[kept] = launch;
-    frontier.count = kept + 1;
-}
-
-bool fl_order_is_alone(fl_ref queue)
-{
-    return queue && queue == frontier.alone;
-}
-
 struct fl_point fl_order_apply(const struct fl_stored_work *stored, uint64_t entry)
 {
     struct fl_record record = fl_writer_view();
@@ -113,9 +79,7 @@ struct fl_point fl_order_apply(const struct fl_stored_work *stored, uint64_t ent
     work.number = entry ? entry - 1 : 0;
     clocks.optimistic = true;
     point = fl_ordering_apply(&clocks, &work);
-    if (point.scope && fl_work_is_launch(work.type))
-        advance_frontier(point, &work);
-    else if (point.scope)
+    if (point.scope && !fl_work_is_launch(work.type))
         add_host_wait(point);
     if (clocks.failed)
         fl_writer_gap();

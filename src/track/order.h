@@ -55,11 +55,6 @@ static inline bool fl_checks_races(void)
     return fl_options()->races | fl_options()->host_races;
 }
 
-/* Whether a queue's next launch will follow all work that may still be running. It needs only
- * FL_LOCK_TRACKER.
- */
-bool fl_order_is_alone(fl_ref queue);
-
 /* The rest is for the checks for races, and needs the tracker's lock. This one applies an entry,
  * counted as by fl_work_add().
  */

@@ -3,6 +3,7 @@
 #include "track/backlog.h"
 #include "track/conflicts.h"
 #include "track/findings.h"
+#include "track/footprints.h"
 #include "track/lock.h"
 #include "track/order.h"
 #include "track/samples.h"
@@ -50,6 +51,8 @@ static void enter_order(struct check *check, const struct fl_stored_work *work, 
 
     EACH_ACCESS (access, check)
         access->use.point = point;
+    if (fl_options()->races && point.scope)
+        fl_footprints_add(point, &check->accesses);
 }
 
 static void finish(struct check *check, bool launched)
@@ -91,6 +94,8 @@ static void check_now(struct fl_op *op, const struct fl_stored_work *work, bool 
     if (fl_options()->races)
         compare(check, op->launch, may_sample, NULL);
     enter_order(check, work, op->launch);
+    if (fl_options()->races)
+        fl_footprints_select(work->queue);
     fl_track_unlock();
     free(arguments);
     EACH_ACCESS (access, check)

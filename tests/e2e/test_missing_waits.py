@@ -90,9 +90,11 @@ class Cuda(Checks, marks.Case):
             self.assertIn("record_stream", race["advice"])
 
     def test_a_well_known_launch_that_races_is_reported_at_its_call(self):
-        run = self.layered(*self.command("known_site_races_at_last"), **RACES)
-        self.assertStatus(run, -9)
-        self.assertEqual(self.only(run.events("finding"))["finding"], "missing-wait")
+        for words in ["fills", "reads"], ["reads", "fills"], ["fills", "reads", "12"]:
+            with self.subTest(words):
+                run = self.layered(*self.command("known_site_races_at_last", *words), **RACES)
+                self.assertStatus(run, -9)
+                self.assertEqual(run.findings, ["missing-wait"])
 
     def test_a_well_known_launch_is_sampled_again_when_it_works_in_place(self):
         self.race("in_place_at_last")

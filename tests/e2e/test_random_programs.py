@@ -4,8 +4,10 @@ The model keeps, for each stream and event, the set of all launches that come be
 launch is of one kernel and has a line of its own, so only the order of work can tell them apart.
 FL_SEEDS=N runs more programs.
 """
+import itertools
 import os
 import random
+import re
 import sys
 
 import harness
@@ -13,7 +15,7 @@ import marks
 
 SEEDS = range(int(os.environ.get("FL_SEEDS", 12)))
 STEPS = 60
-HEAD = """import gpu
+HEAD = """import gpu, os
 from concurrent.futures import ThreadPoolExecutor
 from gpu import LEGACY, MIB, PER_THREAD, WILD, Graph, Kernel, call, make, new_stream
 gpu.use_device(0)
@@ -24,6 +26,9 @@ def use(block, stream):  # is given the block, and reads elsewhere
     read(blocks[block] + offset, valid - blocks[block] - offset, stream=stream)
 def fill(block, stream):
     call("cuMemsetD8Async", blocks[block], 1, MIB, stream)
+def then(stream):  # so that the next launch is not its stream's first since another's
+    read(valid, 0, stream=stream)
+    return stream
 def new_thread():
     return ThreadPoolExecutor(1, initializer=gpu.use_device, initargs=[0])
 def on(name, action):
@@ -63,6 +68,7 @@ class Program:
         self.add(f"offset = {'MIB - 1' if races and not writes else 0}")
         for name in NAMES[1:]:
             self.create(name)
+        self.loop = self.add("pass")
         self.allocate()
         steps = 5 * [self.launch] + 3 * [self.record, self.follow, self.free] + 2 * [
             self.replay, self.allocate, self.wait_for_stream, self.wait_for_event] + [
@@ -80,6 +86,15 @@ class Program:
         self.lines.append(line)
         self.unfinished_at[len(self.lines)] = self.launches - self.finished
         return len(self.lines)
+
+    def rehearse(self):
+        """Runs the steps six times with waits, so that the layer knows their call sites. The real
+        run is killed in place of its last wait."""
+        self.lines[self.loop - 1] = "for rehearsal in 6 * [True] + [False]:"
+        self.lines[-1] = "rehearsal or os.kill(os.getpid(), 9)"
+        for number, line in enumerate(self.lines[self.loop:], self.loop):
+            line = re.sub(r"^(on.*(use|fill)\(\d+), s", r"\1, then(s)", line)
+            self.lines[number] = f"    {line}; rehearsal and gpu.synchronize()"
 
     def pick(self, items):
         return self.random.choice(sorted(items))
@@ -255,9 +270,11 @@ class RandomPrograms(marks.Case):
 
     def test_the_one_access_that_nothing_orders_is_a_missing_wait(self):
         races = 0
-        for seed in SEEDS:
-            with self.subTest(seed=seed):
+        for seed, rehearsed in itertools.product(SEEDS, [False, True]):
+            with self.subTest(seed=seed, rehearsed=rehearsed):
                 program = Program(seed, races=True, writes="one racing")
+                if rehearsed:
+                    program.rehearse()
                 found = self.run_program(program, FAULTLINE_RACES="on").events("finding")
                 self.assertEqual(bool(found), bool(program.missing_wait))
                 for race in found:

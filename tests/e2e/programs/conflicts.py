@@ -75,15 +75,19 @@ def first_work_after_a_long_run(rounds):
     gpu.synchronize()
 
 
-def known_site_races_at_last():
-    """The process ends with no wait and no exit handler."""
-    one, other, memory = new_stream(), new_stream(), gpu.allocate(SIZE)
+def known_site_races_at_last(earlier, later, bystanders="0"):
+    """They meet megabytes into the fill. The process ends with no wait and no exit handler."""
+    memory, own = gpu.allocate(8 * SIZE), gpu.allocate(8 * SIZE)
+    other, *streams = [new_stream() for _ in range(2 + int(bystanders))]
+    kinds = {"fills": lambda stream: call("cuMemsetD8Async", memory, 1, 8 * SIZE, stream),
+             "reads": lambda stream: work("reads", memory + 7 * SIZE, stream)}
     for last in 20 * [False] + [True]:
         gpu.synchronize()
         if last:
-            work("fills", memory, other)
-            work("reads", gpu.allocate(SIZE), one)
-        work("reads", memory, one)
+            kinds[earlier](other)
+        for stream in streams:
+            work("reads", own + 4 * SIZE, stream)
+        kinds[later](streams[-1])
     os.kill(os.getpid(), 9)
 
 
