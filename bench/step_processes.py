@@ -72,7 +72,7 @@ def llama(build: Path) -> None:
     ours, targets = preload(build), {"faultline": 1.05, "exact": 1.05, "races": 1.3, "deep": 4}
     with warmed({"bare": Variant(4, {}), "faultline": Variant(4, ours, "tracked"),
                  "exact": Variant(3, {**ours, **EXACT}, "tracked"),
-                 "races": Variant(3, {**ours, **RACES}, "tracked", warm_up=20),
+                 "races": Variant(3, {**ours, **RACES}, "tracked", warm_up=10),
                  "tensors": Variant(2, {**ours, "FAULTLINE_TENSORS": "on"}, "tracked"),
                  "deep": deep(build, workers=2),
                  "deep, all unmapped": deep(build, "--guard-unmap=1", workers=2, warm_up=0),

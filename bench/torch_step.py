@@ -58,12 +58,12 @@ def state_of_a_tensor() -> str:
     return "guarded" if words[7] & 1 else "tracked"
 
 
-def prepare(works: List[str], warm_up: int, unseen: bool) -> Dict[str, Any]:
+def prepare(works: List[str], unseen: bool) -> Dict[str, Any]:
     """With `unseen`, the layer has yet to meet its first step afterwards."""
     steps, state = list(map(step_of, works)), state_of_a_tensor()
     if unseen:
         switch(None)
-    losses = [[step() for _ in range(2 + warm_up)] for step in steps]
+    losses = [[step() for _ in range(2)] for step in steps]
     return {"loss": losses[0][1], "state": state}
 
 
@@ -141,13 +141,16 @@ def memory_map() -> str:
 
 
 def burst(work: str) -> float:
-    """Another process has just had the cores and the GPU, so a quick first step does not count."""
-    times = time_steps(work, 1)
-    if times[0] < SLOW_MILLISECONDS:
-        times = time_steps(work, 1)
-    while sum(times) < BURST_SECONDS * 1e3:
+    """Another process has just had the cores and the GPU, so a quick first step does not count.
+
+    Every step has the same stack, as in a job. Under another, its call sites are new to the layer.
+    """
+    times: List[float] = []
+    counted = times
+    while sum(counted) < BURST_SECONDS * 1e3:
         times += time_steps(work, 1)
-    return statistics.median(times)
+        counted = times[1:] if times[0] < SLOW_MILLISECONDS else times
+    return statistics.median(counted)
 
 
 COMMANDS: List[Callable[..., Any]] = [prepare, pin, fill_rings, first_steps, seen_in_a_step, race,

@@ -22,11 +22,11 @@ class Variant(NamedTuple):
     variables: Variables
     state: str = "untracked"  # what the layer must say of a tensor
     prefix: Sequence[str] = ()
-    warm_up: int = 0  # steps
+    warm_up: int = 0  # bursts, of two steps or more
 
 
 def deep(build: Path, *flags: str, library: str = LAYER, workers: int = 1,
-         warm_up: int = 20) -> Variant:
+         warm_up: int = 10) -> Variant:
     """Its first steps unmap every tensor, and are not what a long job takes."""
     return Variant(workers, {}, "guarded", [str(build / "faultline"), "run", "--deep", *flags, "--",
                                             "env", f"LD_PRELOAD={build / library}"], warm_up)
@@ -74,13 +74,16 @@ def started(variants: Dict[str, Variant], works: Sequence[str] = ("small",),
             stack.enter_context(worker.process)
         for worker in workers:
             stack.callback(worker.input.close)
-            worker.send("prepare", works, worker.variant.warm_up, unseen)
+            worker.send("prepare", works, unseen)
         greetings = [worker.answer() for worker in workers]
         for worker, greeting in zip(workers, greetings):
             if greeting["state"] != worker.variant.state:
                 raise Failure(f"tensors are {greeting['state']} in {worker.name!r}")
             if not math.isclose(greeting["loss"], greetings[0]["loss"], rel_tol=1e-2):
                 raise Failure(f"the loss differs in {worker.name!r}")
+        for work in works:
+            for number in range(max(variant.warm_up for variant in variants.values())):
+                ask_all([each for each in workers if number < each.variant.warm_up], "burst", work)
         yield workers
 
 
