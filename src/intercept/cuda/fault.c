@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-/* A dump takes about 8 seconds on a full GPU, and processes that share one take turns. */
+/* A dump takes 5 to 11 seconds on a full GPU, and processes that share one take turns. */
 #define DUMP_SECONDS 32
 
 /* A report may take one query that times out, and two runs of the command that do. */
