@@ -67,6 +67,8 @@ static bool may_race(const struct fl_deferred_launch *launch)
     const struct fl_saved_arguments *copy = launch->arguments;
     const struct fl_picked_words *kernel = &launch->words;
 
+    if (!fl_footprints_is_selected(launch->work.queue))
+        return true;
     for (size_t i = 0; copy && i < copy->size / sizeof *copy->words; i++)
         if (!fl_footprints_are_clear_of(copy->words[i], copy->reach))
             return true;
@@ -74,7 +76,7 @@ static bool may_race(const struct fl_deferred_launch *launch)
         if (kernel->items[i].value >= FL_LOWEST_ADDRESS &&
             !fl_footprints_are_clear_of(kernel->items[i].value, 0))
             return true;
-    return !fl_footprints_is_selected(launch->work.queue);
+    return false;
 }
 
 /* A kernel is counted even if it cannot wait, so that its pattern is due when its roles are. */

@@ -164,7 +164,7 @@ static bool is_library_setup(const struct fl_use *use)
 void fl_conflicts_find(const struct fl_access *access, uint64_t entry, struct fl_conflict **list)
 {
     const struct fl_use *uses = fl_uses_at(access->key), *later = &access->use;
-    bool in_order = !(((const struct fl_queue *)fl_at(later->queue))->flags & FL_QUEUE_UNORDERED);
+    bool in_order = fl_queue_is_in_order(later->queue);
 
     for (const struct fl_use *use = uses; uses && use < uses + FL_MAX_USES && use->queue; use++) {
         if ((in_order && use->queue == later->queue) || use->site.time < access->range->born.time ||

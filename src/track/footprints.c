@@ -77,10 +77,8 @@ void fl_footprints_add(struct fl_point launch, const struct fl_accesses *accesse
 /* Later waits only add order, so the answer stays safe until another queue launches. */
 void fl_footprints_select(fl_ref queue)
 {
-    bool in_order = queue && !(((const struct fl_queue *)fl_at(queue))->flags & FL_QUEUE_UNORDERED);
-
-    footprints.selected = in_order ? queue : 0;
-    if (!in_order)
+    footprints.selected = fl_queue_is_in_order(queue) ? queue : 0;
+    if (!footprints.selected)
         return;
     footprints.foreign = footprints.evicted;
     EACH_FOOTPRINT (footprint)

@@ -20,6 +20,11 @@ static inline uint64_t fl_queue_context(fl_ref queue)
     return queue ? ((const struct fl_queue *)fl_at(queue))->context : 0;
 }
 
+static inline bool fl_queue_is_in_order(fl_ref queue)
+{
+    return queue && !(((const struct fl_queue *)fl_at(queue))->flags & FL_QUEUE_UNORDERED);
+}
+
 /* For a new queue. The caller fills in the handle, context, device and flags. */
 fl_ref fl_queue_begin(struct fl_op *op, uint64_t key, struct fl_queue queue);
 
