@@ -213,9 +213,9 @@ static int remove_entry(const char *path, const struct stat *status FL_UNUSED, i
 int fl_sanitizer_watch(int error_status)
 {
     struct fl_text log = {0};
-    int status, bug_status = W_EXITCODE(error_status ?: EXIT_FAILURE, 0);
     uint64_t deadline = 0;
     bool ended;
+    int status;
 
     do {
         ended = fl_child_wait(&status, 100);
@@ -228,11 +228,11 @@ int fl_sanitizer_watch(int error_status)
         read_log(&log);
         drop_unfinished_report(&log);
         fl_say("stopped the program early, since " COMMAND " has found a bug");
-        status = bug_status;
     }
     if (deadline) {
         explain();
-        status = status ?: bug_status;
+        if (!ended || !status)
+            status = W_EXITCODE(error_status ?: EXIT_FAILURE, 0);
     } else if (log.length) {
         /* It can exit with 0 although it could not run the program, or check it. */
         if (!status && strcasestr(log.data, "error"))
